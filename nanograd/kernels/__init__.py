@@ -1,0 +1,70 @@
+"""Arrays in, arrays out: the loops that do the arithmetic.
+
+The functions here take any dtype, shape and strides. float32 runs on the Cython kernels in this
+folder and everything else on NumPy. A result is a new array that nothing else refers to, and the
+inputs are left alone.
+
+``name`` is the instruction set in use. ``compiled`` holds all its kernels, the fused ones too, and
+is None under ``NANOGRAD_KERNELS=numpy``.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nanograd.kernels import loading, on_numpy, threads
+from nanograd.kernels.loading import available
+from nanograd.kernels.threads import get_num_threads, set_num_threads
+
+__all__ = [
+    "available",
+    "binary",
+    "compiled",
+    "contiguous",
+    "get_num_threads",
+    "matmul",
+    "name",
+    "reduce",
+    "set_num_threads",
+    "statistics",
+    "unary",
+]
+
+name: str = loading.choose()
+compiled: Any = loading.load(name)
+if compiled is not None:
+    threads.start()
+
+
+def unary(name: str, x: np.ndarray) -> np.ndarray:
+    """Apply neg, abs, sqrt, exp, log, log1p, sin, cos, erf, tanh or sigmoid to each element."""
+    return on_numpy.unary(name, x)
+
+
+def binary(name: str, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Apply add, sub, mul, div, pow, maximum or minimum to two arrays, with broadcasting."""
+    return on_numpy.binary(name, a, b)
+
+
+def reduce(name: str, x: np.ndarray, axes: tuple[int, ...], keepdims: bool) -> np.ndarray:
+    """Take the sum, max or min over ``axes``, which are sorted and not negative."""
+    return on_numpy.reduce(name, x, axes, keepdims)
+
+
+def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Multiply matrices in the last two dimensions; the dimensions before them broadcast."""
+    return on_numpy.matmul(a, b)
+
+
+def contiguous(x: np.ndarray) -> np.ndarray:
+    """``x`` if its elements lie in row-major order with no gaps, or else a copy whose do."""
+    return x if x.flags.c_contiguous else x.copy()
+
+
+def statistics(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """One float64 row per array: sum of x², sum of ``|x|``, max ``|x|``, NaNs, infinities.
+
+    The first three cover the finite elements, and cannot overflow for float32 arrays.
+    """
+    return on_numpy.statistics(arrays)

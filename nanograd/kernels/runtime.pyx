@@ -1,0 +1,233 @@
+"""What all kernels share, whatever the instruction set: threads, memory and argument checks."""
+
+cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_New
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memmove, memset
+
+cnp.import_array()
+
+cdef extern from *:
+    """
+    #ifdef _OPENMP
+    #define HAS_OPENMP 1
+    #else
+    #define HAS_OPENMP 0
+    #endif
+    #if defined(__GNUC__) && defined(__x86_64__)
+    #define CPU_HAS(feature) __builtin_cpu_supports(feature)
+    #else
+    #define CPU_HAS(feature) 0
+    #endif
+    #define HAS_AVX2 (CPU_HAS("avx2") && CPU_HAS("fma"))
+    #define HAS_AVX512 (CPU_HAS("avx512f") && CPU_HAS("avx512dq") && CPU_HAS("avx512vl"))
+    """
+    bint HAS_OPENMP, HAS_AVX2, HAS_AVX512
+
+cdef extern from "numpy/arrayobject.h":
+    ctypedef struct PyDataMemAllocator:
+        void* (*malloc)(void*, size_t) noexcept
+        void* (*calloc)(void*, size_t, size_t) noexcept
+        void* (*realloc)(void*, void*, size_t) noexcept
+        void (*free)(void*, void*, size_t) noexcept
+
+    ctypedef struct PyDataMem_Handler:
+        char name[127]
+        unsigned char version
+        PyDataMemAllocator allocator
+
+    object PyDataMem_SetHandler(object handler)
+
+
+def instruction_sets():
+    """The instruction sets that this processor can run, fastest first."""
+    supported = {"avx512": HAS_AVX512, "avx2": HAS_AVX2, "baseline": True}
+    return [name for name in supported if supported[name]]
+
+
+# Threads
+
+cdef int thread_count = 1
+cdef double WORK_WORTH_SHARING = 200e3  # a few microseconds, the cost of starting the others
+
+
+def set_num_threads(int count):
+    global thread_count
+    thread_count = count if HAS_OPENMP else 1
+
+
+def get_num_threads():
+    return thread_count
+
+
+cdef int threads_for(double work) noexcept nogil:
+    # All or one, because OpenMP ends the threads that a smaller team leaves out.
+    return thread_count if work >= WORK_WORTH_SHARING else 1
+
+
+# Memory. A training step asks for the same sizes as the step before. The C library hands large
+# freed blocks back to the system, and touching fresh pages costs more than most kernels do, so
+# we keep the blocks. NumPy calls these functions with the GIL held.
+
+cdef enum:
+    ALIGNMENT = 64  # a cache line
+    SMALLEST_POOLED = 1024
+    MOST_IDLE_BLOCKS = 256
+    MOST_IDLE_BYTES = 256 * 1024 * 1024
+
+cdef struct Header:  # lies just before a block's data
+    void* allocation
+    size_t capacity
+
+cdef Header* idle[MOST_IDLE_BLOCKS]  # oldest first
+cdef int idle_blocks = 0
+cdef size_t idle_bytes = 0
+
+
+cdef Header* remove_idle(int i) noexcept:
+    global idle_blocks, idle_bytes
+    cdef Header* header = idle[i]
+    idle_blocks -= 1
+    idle_bytes -= header.capacity
+    memmove(&idle[i], &idle[i] + 1, (idle_blocks - i) * sizeof(Header*))
+    return header
+
+
+cdef void* take_block(void* context, size_t size) noexcept:
+    cdef int i
+    for i in reversed(range(idle_blocks)):  # the newest is the likeliest to be in cache
+        if size <= idle[i].capacity <= size + size // 4:
+            return remove_idle(i) + 1
+    cdef char* allocation = <char*>malloc(size + sizeof(Header) + ALIGNMENT)
+    if allocation == NULL:
+        return NULL
+    cdef char* data = allocation + sizeof(Header)
+    data += ALIGNMENT - <size_t>data % ALIGNMENT
+    (<Header*>data - 1)[0] = Header(allocation, size)
+    return data
+
+
+cdef void return_block(void* context, void* data, size_t size) noexcept:
+    global idle_blocks, idle_bytes
+    if data == NULL:
+        return
+    if idle_blocks == MOST_IDLE_BLOCKS:
+        free(remove_idle(0).allocation)
+    idle[idle_blocks] = <Header*>data - 1
+    idle_bytes += idle[idle_blocks].capacity
+    idle_blocks += 1
+    while idle_bytes > MOST_IDLE_BYTES:
+        free(remove_idle(0).allocation)
+
+
+cdef void* take_zeroed_block(void* context, size_t count, size_t size) noexcept:
+    cdef void* data = take_block(context, count * size)
+    return memset(data, 0, count * size) if data != NULL else NULL
+
+
+cdef void* resize_block(void* context, void* old, size_t size) noexcept:
+    cdef void* data = take_block(context, size)
+    if data != NULL and old != NULL:
+        memcpy(data, old, min(size, (<Header*>old - 1).capacity))
+        return_block(context, old, 0)
+    return data
+
+
+cdef PyDataMem_Handler handler
+memcpy(handler.name, b"nanograd", 9)
+handler.version = 1
+handler.allocator.malloc = take_block
+handler.allocator.calloc = take_zeroed_block
+handler.allocator.realloc = resize_block
+handler.allocator.free = return_block
+cdef object pool = PyCapsule_New(&handler, "mem_handler", NULL)
+
+
+def idle_memory():
+    """Bytes that are kept for reuse and belong to no array."""
+    return idle_bytes
+
+
+cdef ndarray allocate(int ndim, const npy_intp* shape, int type_number):
+    cdef double size = sizeof(float)
+    cdef int i
+    for i in range(ndim):
+        size *= shape[i]
+    if size < SMALLEST_POOLED:
+        return cnp.PyArray_SimpleNew(ndim, <npy_intp*>shape, type_number)
+    previous = PyDataMem_SetHandler(pool)
+    try:
+        return cnp.PyArray_SimpleNew(ndim, <npy_intp*>shape, type_number)
+    finally:
+        PyDataMem_SetHandler(previous)
+
+
+cdef ndarray empty(tuple shape):
+    cdef npy_intp[64] sizes
+    cdef int i
+    if len(shape) > 64:
+        raise ValueError(f"An array has at most 64 dimensions, not {len(shape)}.")
+    for i in range(len(shape)):
+        sizes[i] = shape[i]
+    return allocate(len(shape), sizes, cnp.NPY_FLOAT32)
+
+
+cdef ndarray zeros(tuple shape):
+    cdef ndarray out = empty(shape)
+    memset(floats(out), 0, cnp.PyArray_NBYTES(out))
+    return out
+
+
+cdef ndarray empty_like(ndarray x):
+    return allocate(x.ndim, x.shape, cnp.NPY_FLOAT32)
+
+
+cdef ndarray scratch(Py_ssize_t count):
+    cdef npy_intp size = count
+    return allocate(1, &size, cnp.NPY_FLOAT32)
+
+
+# Argument checks
+
+cdef ndarray any_array(object x, str name, int ndim):
+    if not cnp.PyArray_Check(x):
+        raise TypeError(f"{name} must be a NumPy array, not {type(x).__name__}.")
+    if ndim >= 0 and cnp.PyArray_NDIM(x) != ndim:
+        raise ValueError(f"{name} must have {ndim} dimensions, but its shape is {x.shape}.")
+    return <ndarray>x
+
+
+cdef ndarray strided_array(object x, str name, int ndim=-1):
+    cdef ndarray array = any_array(x, name, ndim)
+    if cnp.PyArray_TYPE(array) != cnp.NPY_FLOAT32:
+        raise TypeError(f"{name} must be float32, not {x.dtype}.")
+    if cnp.PyArray_ISBEHAVED_RO(array):  # aligned, and in this machine's byte order
+        return array
+    return cnp.PyArray_FROM_OTF(array, cnp.NPY_FLOAT32, cnp.NPY_ARRAY_CARRAY)
+
+
+cdef ndarray float_array(object x, str name, int ndim=-1):
+    cdef ndarray array = strided_array(x, name, ndim)
+    if cnp.PyArray_IS_C_CONTIGUOUS(array):
+        return array
+    cdef ndarray copy = empty_like(array)
+    cnp.PyArray_CopyInto(copy, array)
+    return copy
+
+
+cdef ndarray index_array(object x, str name, int ndim=-1):
+    if not cnp.PyArray_ISINTEGER(any_array(x, name, ndim)):
+        raise TypeError(f"{name} must hold integers, not {x.dtype}.")
+    return cnp.PyArray_FROM_OTF(
+        x, cnp.NPY_INT64, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST
+    )
+
+
+cdef int check_shape(ndarray x, str name, tuple shape) except -1:
+    cdef int i
+    cdef bint same = x.ndim == len(shape)
+    for i in range(x.ndim):
+        same = same and x.shape[i] == <Py_ssize_t>shape[i]
+    if not same:
+        raise ValueError(f"{name} must have shape {shape}, not {(<object>x).shape}.")
+    return 0

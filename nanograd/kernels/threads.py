@@ -1,0 +1,73 @@
+"""How many threads the kernels use."""
+
+import math
+import operator
+import os
+
+from nanograd.kernels.loading import runtime
+
+MOST_THREADS = 256
+_compiled = False
+_forked = False
+
+
+def set_num_threads(count: int) -> None:
+    """Let the kernels use ``count`` threads. Results are the same, bit for bit, for any count.
+
+    The NumPy path, a build without OpenMP and a forked child process stay on one thread.
+
+    >>> ng.kernels.set_num_threads(ng.kernels.get_num_threads())
+    """
+    if not 1 <= operator.index(count) <= MOST_THREADS:
+        raise ValueError(f"set_num_threads got {count}. Use a count from 1 to {MOST_THREADS}.")
+    if _compiled:
+        runtime().set_num_threads(1 if _forked else count)
+
+
+def get_num_threads() -> int:
+    """The number of threads that the kernels use.
+
+    The default is ``OMP_NUM_THREADS``, or else the number of processors this process may use.
+
+    >>> ng.kernels.get_num_threads() >= 1
+    True
+    """
+    return int(runtime().get_num_threads()) if _compiled else 1
+
+
+def start() -> None:
+    """Give the compiled kernels their default number of threads."""
+    global _compiled
+    _compiled = True
+    set_num_threads(min(default_count(), MOST_THREADS))
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_after_fork)
+
+
+def default_count(cgroup: str = "/sys/fs/cgroup") -> int:
+    """``OMP_NUM_THREADS``, or the processors that affinity and a container's quota allow."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if asked.isdecimal() and int(asked) > 0:
+        return int(asked)
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quota = _words(f"{cgroup}/cpu.max") or (
+        _words(f"{cgroup}/cpu/cpu.cfs_quota_us") + _words(f"{cgroup}/cpu/cpu.cfs_period_us")
+    )
+    if len(quota) == 2 and quota[0].isdecimal():  # "max" and "-1" mean no limit
+        return min(count or 1, math.ceil(int(quota[0]) / int(quota[1])))
+    return count or 1
+
+
+def _words(path: str) -> list[str]:
+    try:
+        with open(path) as file:
+            return file.read().split()
+    except OSError:
+        return []
+
+
+def _after_fork() -> None:
+    # OpenMP's threads do not survive a fork, and the child would wait for them for ever.
+    global _forked
+    _forked = True
+    set_num_threads(1)

@@ -1,0 +1,116 @@
+"""Compile the kernels. Everything else about the package is in pyproject.toml.
+
+Each ``nanograd/kernels/NAME.pyx`` becomes C once, and that C is compiled once per instruction
+set, into ``nanograd/kernels/built/SET/``. ``NANOGRAD_KERNELS=avx2`` builds that set alone, and
+``NANOGRAD_KERNELS=numpy`` builds nothing.
+"""
+
+import os
+import sys
+import sysconfig
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
+
+KERNELS = Path("nanograd/kernels")
+JOBS = min(os.cpu_count() or 1, 8)
+
+INSTRUCTION_SETS = {"baseline": []}
+if sysconfig.get_platform().endswith("x86_64"):
+    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma"]
+    INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"]
+
+GCC_FLAGS = [
+    "-O3",
+    "-g0",
+    "-ffp-contract=fast",  # a * b + c becomes one fused multiply-add
+    "-fno-math-errno",
+    "-Wno-psabi",
+    # A `cdef inline` function called with constant sizes is our template: it must be inlined.
+    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+]
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "binding": False,
+    "auto_pickle": False,
+}
+
+
+def extensions():
+    choice = os.environ.get("NANOGRAD_KERNELS")
+    if choice == "numpy":
+        return []
+    if choice and choice not in INSTRUCTION_SETS:
+        sys.exit(f"NANOGRAD_KERNELS={choice}: choose from {', '.join(INSTRUCTION_SETS)}, numpy.")
+    found = [Extension("nanograd.kernels.runtime", [(KERNELS / "runtime.pyx").as_posix()])]
+    for source in sorted(KERNELS.glob("*.pyx"), key=lambda path: -path.stat().st_size):
+        if source.stem != "runtime":
+            found += [
+                Extension(f"nanograd.kernels.built.{name}.{source.stem}", [source.as_posix()])
+                for name in ([choice] if choice else INSTRUCTION_SETS)
+            ]
+    return found
+
+
+class BuildKernels(build_ext):
+    def finalize_options(self):
+        super().finalize_options()
+        self.parallel = self.parallel or JOBS
+
+    def build_extensions(self):
+        import numpy
+        from Cython.Build import cythonize
+
+        translated = cythonize(
+            sorted({extension.sources[0] for extension in self.extensions}),
+            build_dir=self.build_temp,
+            compiler_directives=DIRECTIVES,
+            nthreads=JOBS,
+        )
+        c_files = {module.name.split(".")[-1]: Path(module.sources[0]) for module in translated}
+        msvc = self.compiler.compiler_type == "msvc"
+        openmp = ["/openmp"] if msvc else self.openmp_flags()
+        for extension in self.extensions:
+            *_, instruction_set, family = extension.name.split(".")
+            # The stub gives each instruction set an object file of its own.
+            stub = c_files[family].with_name(f"{family}_{instruction_set}.c")
+            if not stub.exists():
+                stub.write_text(f'#include "{family}.c"\n')
+            extension.sources = [str(stub)]
+            extension.depends = [str(path) for path in (c_files[family], *KERNELS.glob("*.h"))]
+            extension.include_dirs = [str(KERNELS), numpy.get_include()]
+            extension.define_macros = [("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")]
+            extension.define_macros += [("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")]
+            flags = [] if msvc else GCC_FLAGS + INSTRUCTION_SETS.get(instruction_set, [])
+            extension.extra_compile_args = flags + openmp
+            extension.extra_link_args = [] if msvc else openmp
+        super().build_extensions()
+
+    def copy_extensions_to_source(self):
+        for extension in self.extensions:
+            Path(*extension.name.split(".")[:-1]).mkdir(parents=True, exist_ok=True)
+        super().copy_extensions_to_source()
+
+    def openmp_flags(self):
+        """Apple's compiler has no OpenMP; there the kernels run on one thread."""
+        probe = Path(self.build_temp, "openmp_probe.c")
+        probe.write_text("#include <omp.h>\nint main(void) { return omp_get_max_threads(); }\n")
+        flags = ["-fopenmp"]
+        try:
+            objects = self.compiler.compile([str(probe)], self.build_temp, extra_postargs=flags)
+            self.compiler.link_executable(
+                objects, probe.stem, self.build_temp, extra_postargs=flags
+            )
+        except (CompileError, LinkError):
+            self.warn("this compiler has no OpenMP, so the kernels will use one thread")
+            return []
+        return flags
+
+
+if __name__ == "__main__":
+    setup(ext_modules=extensions(), cmdclass={"build_ext": BuildKernels})
