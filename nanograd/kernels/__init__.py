@@ -36,30 +36,42 @@ compiled: Any = loading.load(name)
 if compiled is not None:
     threads.start()
 
+FLOAT32 = np.dtype(np.float32)
+
 
 def unary(name: str, x: np.ndarray) -> np.ndarray:
     """Apply neg, abs, sqrt, exp, log, log1p, sin, cos, erf, tanh or sigmoid to each element."""
+    if compiled is not None and x.dtype == FLOAT32 and name not in ("sin", "cos"):
+        return compiled.unary(name, x)
     return on_numpy.unary(name, x)
 
 
 def binary(name: str, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Apply add, sub, mul, div, pow, maximum or minimum to two arrays, with broadcasting."""
+    if compiled is not None and a.dtype == FLOAT32 == b.dtype and name != "pow":
+        return compiled.binary(name, a, b)
     return on_numpy.binary(name, a, b)
 
 
 def reduce(name: str, x: np.ndarray, axes: tuple[int, ...], keepdims: bool) -> np.ndarray:
     """Take the sum, max or min over ``axes``, which are sorted and not negative."""
+    if compiled is not None and x.dtype == FLOAT32:
+        return compiled.reduce(name, x, axes, keepdims)
     return on_numpy.reduce(name, x, axes, keepdims)
 
 
 def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Multiply matrices in the last two dimensions; the dimensions before them broadcast."""
+    if compiled is not None and a.dtype == FLOAT32 == b.dtype:
+        return compiled.matmul(a, b)
     return on_numpy.matmul(a, b)
 
 
 def contiguous(x: np.ndarray) -> np.ndarray:
     """``x`` if its elements lie in row-major order with no gaps, or else a copy whose do."""
-    return x if x.flags.c_contiguous else x.copy()
+    if x.flags.c_contiguous:
+        return x
+    return compiled.contiguous(x) if compiled is not None and x.dtype == FLOAT32 else x.copy()
 
 
 def statistics(arrays: Sequence[np.ndarray]) -> np.ndarray:
@@ -67,4 +79,6 @@ def statistics(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
     The first three cover the finite elements, and cannot overflow for float32 arrays.
     """
+    if compiled is not None and all(x.dtype == FLOAT32 for x in arrays):
+        return compiled.statistics(arrays)
     return on_numpy.statistics(arrays)

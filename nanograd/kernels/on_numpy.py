@@ -12,7 +12,7 @@ import numpy as np
 
 def _erf(x: np.ndarray) -> np.ndarray:
     values = np.fromiter(map(math.erf, x.ravel().tolist()), np.float64, x.size)
-    return values.reshape(x.shape).astype(x.dtype if x.dtype.kind == "f" else np.float64)
+    return values.reshape(x.shape).astype(x.dtype.type if x.dtype.kind == "f" else np.float64)
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:

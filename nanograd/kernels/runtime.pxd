@@ -1,7 +1,11 @@
 from numpy cimport PyArray_DATA, ndarray, npy_intp
 
-# 1 or every thread, for a loop that takes about `work` vectorised multiply-adds of one float.
+# How many threads to use for a loop that takes about `work` vectorised multiply-adds of one float.
 cdef int threads_for(double work) noexcept nogil
+
+# Do tasks 0 to count - 1, giving each thread one run of them: task(job, first, last).
+ctypedef void (*Task)(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil
+cdef void share_out(Task task, void* job, Py_ssize_t count, int threads) noexcept nogil
 
 # New C-contiguous arrays with undefined contents. `empty` takes a shape tuple.
 cdef ndarray allocate(int ndim, const npy_intp* shape, int type_number)
@@ -17,6 +21,6 @@ cdef ndarray index_array(object x, str name, int ndim=*)    # integers as C-cont
 cdef int check_shape(ndarray x, str name, tuple shape) except -1
 
 
-cdef inline float* floats(ndarray x) noexcept:
+cdef inline float* floats(ndarray x) noexcept nogil:
     """The first element, or NULL for None."""
     return NULL if x is None else <float*>PyArray_DATA(x)

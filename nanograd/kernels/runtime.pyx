@@ -2,6 +2,8 @@
 
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_New
+from cython.parallel cimport prange
+from libc.math cimport ceil
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memmove, memset
 
@@ -9,11 +11,6 @@ cnp.import_array()
 
 cdef extern from *:
     """
-    #ifdef _OPENMP
-    #define HAS_OPENMP 1
-    #else
-    #define HAS_OPENMP 0
-    #endif
     #if defined(__GNUC__) && defined(__x86_64__)
     #define CPU_HAS(feature) __builtin_cpu_supports(feature)
     #else
@@ -21,8 +18,13 @@ cdef extern from *:
     #endif
     #define HAS_AVX2 (CPU_HAS("avx2") && CPU_HAS("fma"))
     #define HAS_AVX512 (CPU_HAS("avx512f") && CPU_HAS("avx512dq") && CPU_HAS("avx512vl"))
+    #ifdef __SANITIZE_ADDRESS__
+    #define SANITIZING 1  /* the pool would hide from it where an array ends */
+    #else
+    #define SANITIZING 0
+    #endif
     """
-    bint HAS_OPENMP, HAS_AVX2, HAS_AVX512
+    bint HAS_AVX2, HAS_AVX512, SANITIZING
 
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMemAllocator:
@@ -45,25 +47,7 @@ def instruction_sets():
     return [name for name in supported if supported[name]]
 
 
-# Threads
-
-cdef int thread_count = 1
-cdef double WORK_WORTH_SHARING = 200e3  # a few microseconds, the cost of starting the others
-
-
-def set_num_threads(int count):
-    global thread_count
-    thread_count = count if HAS_OPENMP else 1
-
-
-def get_num_threads():
-    return thread_count
-
-
-cdef int threads_for(double work) noexcept nogil:
-    # All or one, because OpenMP ends the threads that a smaller team leaves out.
-    return thread_count if work >= WORK_WORTH_SHARING else 1
-
+include "threading.pxi"
 
 # Memory. A training step asks for the same sizes as the step before. The C library hands large
 # freed blocks back to the system, and touching fresh pages costs more than most kernels do, so
@@ -153,7 +137,7 @@ cdef ndarray allocate(int ndim, const npy_intp* shape, int type_number):
     cdef int i
     for i in range(ndim):
         size *= shape[i]
-    if size < SMALLEST_POOLED:
+    if size < SMALLEST_POOLED or SANITIZING:
         return cnp.PyArray_SimpleNew(ndim, <npy_intp*>shape, type_number)
     previous = PyDataMem_SetHandler(pool)
     try:
@@ -191,7 +175,9 @@ cdef ndarray scratch(Py_ssize_t count):
 
 cdef ndarray any_array(object x, str name, int ndim):
     if not cnp.PyArray_Check(x):
-        raise TypeError(f"{name} must be a NumPy array, not {type(x).__name__}.")
+        if not cnp.PyArray_CheckScalar(x):  # what NumPy's arithmetic makes of a 0-d array
+            raise TypeError(f"{name} must be a NumPy array, not {type(x).__name__}.")
+        x = cnp.PyArray_FROM_O(x)
     if ndim >= 0 and cnp.PyArray_NDIM(x) != ndim:
         raise ValueError(f"{name} must have {ndim} dimensions, but its shape is {x.shape}.")
     return <ndarray>x

@@ -15,13 +15,16 @@ def set_num_threads(count: int) -> None:
     """Let the kernels use ``count`` threads. Results are the same, bit for bit, for any count.
 
     The NumPy path, a build without OpenMP and a forked child process stay on one thread.
+    On Linux the kernels use fewer while other programs keep the cores busy, unless the
+    environment variable ``OMP_DYNAMIC`` is ``false``.
 
     >>> ng.kernels.set_num_threads(ng.kernels.get_num_threads())
     """
     if not 1 <= operator.index(count) <= MOST_THREADS:
         raise ValueError(f"set_num_threads got {count}. Use a count from 1 to {MOST_THREADS}.")
     if _compiled:
-        runtime().set_num_threads(1 if _forked else count)
+        adapt = os.environ.get("OMP_DYNAMIC", "").lower() != "false"
+        runtime().set_num_threads(1 if _forked else count, adapt)
 
 
 def get_num_threads() -> int:

@@ -129,11 +129,11 @@ VEC_FUNCTION vec from_bits(ivec i) { vec v; memcpy(&v, &i, sizeof v); return v; 
 /* Storing through a float type, unlike memcpy, tells the compiler that no size or pointer
  * held in memory has changed. */
 #if LANES == 1
-VEC_FUNCTION void store(float *p, vec v) { *p = v; }
+typedef float unaligned_vec;
 #else
 typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
-VEC_FUNCTION void store(float *p, vec v) { *(unaligned_vec *)p = v; }
 #endif
+VEC_FUNCTION void store(float *p, vec v) { *(unaligned_vec *)p = v; }
 
 VEC_FUNCTION ivec less(vec a, vec b) { return AS_MASK(a < b); }
 VEC_FUNCTION ivec less_equal(vec a, vec b) { return AS_MASK(a <= b); }

@@ -3,6 +3,7 @@
 
 cdef extern from "vec.h" nogil:
     ctypedef float vec
+    ctypedef float unaligned_vec  # a vec that may lie wherever a float may
     ctypedef int ivec  # int32 lanes. A mask has all bits set in true lanes; use & | ~ on it.
 
     enum:

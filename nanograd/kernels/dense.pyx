@@ -1,0 +1,212 @@
+"""Matrix products of arrays, and the dense layer, on top of gemm.pyx.
+
+The layer adds its bias and applies its activation while each tile of the product is still in
+registers. Its backward pass hands gemm swapped strides and never makes a transposed copy.
+"""
+
+cimport numpy as cnp
+from numpy cimport ndarray, npy_intp
+
+from nanograd.kernels.gemm cimport gemm
+from nanograd.kernels.runtime cimport (
+    allocate, check_shape, empty_like, float_array, floats, scratch, share_out, strided_array,
+    threads_for,
+)
+from nanograd.kernels.vec cimport LANES, ceil_div, load_upto, splat, store_upto, vec
+from nanograd.kernels.vecmath cimport IDENTITY, SIGMOID, activation_gradient
+
+cnp.import_array()
+
+cdef struct Batch:
+    Py_ssize_t m, n, k, a_row, a_col, b_row, b_col
+    const float* a
+    const float* b
+    float* c
+    int ndim, threads_each
+    npy_intp[64] shape, a_step, b_step
+
+
+cdef inline Py_ssize_t stride(ndarray x, int axis) noexcept nogil:
+    return x.strides[axis] // <Py_ssize_t>sizeof(float)
+
+
+cdef inline double work(double m, double n, double k) noexcept nogil:
+    return m * n * k + 4 * (m * k + k * n + m * n)  # thin products are bound by memory
+
+
+cdef void multiply_each(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    cdef Batch* p = <Batch*>job
+    cdef Py_ssize_t i, axis, rest, a_at, b_at
+    for i in range(first, last):
+        rest, a_at, b_at = i, 0, 0
+        for axis in reversed(range(p.ndim)):
+            a_at += rest % p.shape[axis] * p.a_step[axis]
+            b_at += rest % p.shape[axis] * p.b_step[axis]
+            rest //= p.shape[axis]
+        gemm(
+            p.m, p.n, p.k, p.a + a_at, p.a_row, p.a_col, p.b + b_at, p.b_row, p.b_col,
+            p.c + i * p.m * p.n, p.n, False, NULL, IDENTITY, p.threads_each,
+        )
+
+
+def matmul(left, right):
+    cdef ndarray a = strided_array(left, "a"), b = strided_array(right, "b")
+    cdef Batch p
+    cdef int axis, i, j
+    cdef Py_ssize_t a_size, b_size, count = 1
+    if a.ndim < 2 or b.ndim < 2 or a.shape[a.ndim - 1] != b.shape[b.ndim - 2]:
+        raise ValueError(f"Cannot multiply matrices of shapes {left.shape} and {right.shape}.")
+    p.m, p.k, p.n = a.shape[a.ndim - 2], a.shape[a.ndim - 1], b.shape[b.ndim - 1]
+    p.a_row, p.a_col = stride(a, a.ndim - 2), stride(a, a.ndim - 1)
+    p.b_row, p.b_col = stride(b, b.ndim - 2), stride(b, b.ndim - 1)
+    p.ndim = max(a.ndim, b.ndim) - 2
+    for axis in range(p.ndim):
+        i, j = axis + a.ndim - 2 - p.ndim, axis + b.ndim - 2 - p.ndim
+        a_size, b_size = a.shape[i] if i >= 0 else 1, b.shape[j] if j >= 0 else 1
+        if a_size != b_size and a_size != 1 and b_size != 1:
+            raise ValueError(f"Batches of shapes {left.shape} and {right.shape} do not broadcast.")
+        p.shape[axis] = b_size if a_size == 1 else a_size
+        p.a_step[axis] = 0 if a_size == 1 else stride(a, i)
+        p.b_step[axis] = 0 if b_size == 1 else stride(b, j)
+    p.shape[p.ndim], p.shape[p.ndim + 1] = p.m, p.n
+    cdef ndarray out = allocate(p.ndim + 2, p.shape, cnp.NPY_FLOAT32)
+    if cnp.PyArray_SIZE(out) == 0:
+        return out
+
+    # Matrices that follow each other in A and meet the same B are one taller matrix.
+    while p.ndim and p.b_step[p.ndim - 1] == 0 and p.a_step[p.ndim - 1] == p.m * p.a_row:
+        p.ndim -= 1
+        p.m *= p.shape[p.ndim]
+    for axis in range(p.ndim):
+        count *= p.shape[axis]
+    p.a, p.b, p.c = floats(a), floats(b), floats(out)
+    cdef int threads = threads_for(count * (work(p.m, p.n, p.k) + 1000))
+    p.threads_each = 1 if count % threads == 0 or count > 4 * threads else threads
+    with nogil:
+        share_out(multiply_each, &p, count, threads // p.threads_each)
+    return out
+
+
+cdef Py_ssize_t check_dense(ndarray x, ndarray weight, int activation) except -1:
+    """Returns the number of rows: the product of all of x's dimensions but the last."""
+    if x.ndim == 0 or x.shape[x.ndim - 1] != weight.shape[1]:
+        raise ValueError(
+            f"x of shape {(<object>x).shape} does not fit weight of shape {(<object>weight).shape}."
+        )
+    if not IDENTITY <= activation <= SIGMOID:
+        raise ValueError(f"activation must be from {IDENTITY} to {SIGMOID}, not {activation}.")
+    return cnp.PyArray_MultiplyList(x.shape, x.ndim - 1)
+
+
+def dense_forward(x_, weight_, bias_, int activation):
+    """activation(x @ weight.T + bias). x is (..., inputs), and bias may be None."""
+    cdef ndarray x = float_array(x_, "x"), weight = strided_array(weight_, "weight", 2), bias = None
+    cdef Py_ssize_t rows = check_dense(x, weight, activation)
+    cdef Py_ssize_t outputs = weight.shape[0], inputs = weight.shape[1]
+    if bias_ is not None:
+        bias = float_array(bias_, "bias")
+        check_shape(bias, "bias", (outputs,))
+    cdef npy_intp[64] shape
+    cdef int axis
+    for axis in range(x.ndim):
+        shape[axis] = x.shape[axis] if axis < x.ndim - 1 else outputs
+    cdef ndarray y = allocate(x.ndim, shape, cnp.NPY_FLOAT32)
+    with nogil:
+        gemm(
+            rows, outputs, inputs, floats(x), inputs, 1,
+            floats(weight), stride(weight, 1), stride(weight, 0), floats(y), outputs,
+            False, floats(bias), activation, threads_for(work(rows, outputs, inputs)),
+        )
+    return y
+
+
+cdef enum:
+    BAND = 32  # rows whose bias gradients are added in float32 before joining the total
+
+cdef struct Bands:
+    Py_ssize_t rows, cols
+    int activation
+    const float* y
+    const float* grad
+    float* inner  # the gradient before the activation
+    float* sums   # of `inner`, one row per band
+
+
+cdef inline void undo_activation(int activation, const Bands* p, Py_ssize_t band) noexcept nogil:
+    cdef Py_ssize_t i, j, at, n = p.cols
+    cdef float* sums = p.sums + band * n
+    cdef vec g
+    for j from 0 <= j < n by LANES:
+        store_upto(sums + j, splat(0), n - j)
+    for i in range(band * BAND, min(band * BAND + BAND, p.rows)):
+        for j from 0 <= j < n by LANES:
+            at = i * n + j
+            g = load_upto(p.grad + at, n - j)
+            if activation != IDENTITY:
+                g = activation_gradient(activation, load_upto(p.y + at, n - j), g)
+                store_upto(p.inner + at, g, n - j)
+            store_upto(sums + j, load_upto(sums + j, n - j) + g, n - j)
+
+
+cdef void run_bands(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    cdef Bands p = (<Bands*>job)[0]
+    cdef Py_ssize_t band
+    for band in range(first, last):
+        undo_activation(p.activation, &p, band)
+
+
+def dense_backward(grad_, x_, weight_, y_, int activation, needs):
+    """The gradients of x, weight and bias, or None for those that `needs` does not ask for.
+
+    y is the output of dense_forward; it may be None if there is no activation.
+    """
+    cdef ndarray x = float_array(x_, "x"), weight = strided_array(weight_, "weight", 2)
+    cdef ndarray grad = float_array(grad_, "grad"), inner = grad, y = None, sums
+    cdef ndarray dx = None, dweight = None, dbias = None
+    cdef Py_ssize_t rows = check_dense(x, weight, activation)
+    cdef Py_ssize_t outputs = weight.shape[0], inputs = weight.shape[1]
+    cdef Py_ssize_t bands = ceil_div(rows, BAND)
+    if (
+        grad.ndim != x.ndim
+        or grad.shape[x.ndim - 1] != outputs
+        or not cnp.PyArray_CompareLists(grad.shape, x.shape, x.ndim - 1)
+    ):
+        check_shape(grad, "grad", (*x_.shape[:x.ndim - 1], outputs))
+    if activation != IDENTITY:
+        y = float_array(y_, "y")
+        if not cnp.PyArray_SAMESHAPE(y, grad):
+            check_shape(y, "y", grad_.shape)
+        inner = empty_like(grad)
+    if needs[0]:
+        dx = empty_like(x)
+    if needs[1]:
+        dweight = empty_like(weight)
+    if len(needs) > 2 and needs[2]:
+        dbias = scratch(outputs)
+    sums = dbias if bands == 1 and dbias is not None else scratch(bands * outputs)
+
+    cdef Bands p = Bands(
+        rows, outputs, activation, floats(y), floats(grad), floats(inner), floats(sums)
+    )
+    cdef int threads = threads_for(work(rows, outputs, inputs))
+    cdef float one = 1
+    with nogil:
+        if activation != IDENTITY or dbias is not None:
+            share_out(run_bands, &p, bands, threads)
+        if dx is not None:  # inner @ weight
+            gemm(
+                rows, inputs, outputs, p.inner, outputs, 1,
+                floats(weight), stride(weight, 0), stride(weight, 1), floats(dx), inputs,
+                False, NULL, IDENTITY, threads,
+            )
+        if dweight is not None:  # inner.T @ x
+            gemm(
+                outputs, inputs, rows, p.inner, 1, outputs, floats(x), inputs, 1,
+                floats(dweight), inputs, False, NULL, IDENTITY, threads,
+            )
+        if dbias is not None and bands != 1:  # ones @ sums
+            gemm(
+                1, outputs, bands, &one, 0, 0, p.sums, outputs, 1, floats(dbias), outputs,
+                False, NULL, IDENTITY, 1,
+            )
+    return dx, dweight, dbias

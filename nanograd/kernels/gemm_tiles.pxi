@@ -1,0 +1,167 @@
+# The inside of gemm.pyx: packing, and the register tile that does nearly all the arithmetic.
+
+cdef inline void tile(
+    int rows, int vecs, const Product* p, const float* b, Py_ssize_t j
+) noexcept nogil:
+    """Compute `rows` rows and `vecs` vectors of C from column j on. Both counts are constants."""
+    cdef vec[TILE_ROWS][TILE_VECS] sums
+    cdef vec[TILE_VECS] b_vecs
+    cdef vec a_value
+    cdef const float* a = p.a.data
+    cdef float* c = p.c + j
+    cdef Py_ssize_t i, v, left = p.n - j
+    for i in range(rows):
+        prefetch(c + i * p.c_row)
+        for v in range(vecs):
+            sums[i][v] = splat(0)
+
+    for _ in range(p.k):
+        for v in range(vecs):
+            b_vecs[v] = load(b + v * LANES)
+        for i in range(rows):
+            a_value = splat(a[i * p.a.row])
+            for v in range(vecs):
+                sums[i][v] += a_value * b_vecs[v]
+        a += p.a.col
+        b += p.b.row
+
+    cdef vec floor = splat(0 if p.activation == RELU else -INFINITY)
+    if left >= vecs * LANES:
+        write_tile(rows, vecs, sums, p, j, vecs * LANES, floor)
+    else:
+        write_tile(rows, vecs, sums, p, j, left, floor)
+
+
+cdef inline void write_tile(
+    int rows, int vecs, vec[TILE_ROWS][TILE_VECS] sums, const Product* p,
+    Py_ssize_t j, Py_ssize_t cols, vec floor,
+) noexcept nogil:
+    cdef Py_ssize_t i, v
+    cdef float* c
+    cdef vec bias, total
+    for v in range(vecs):
+        bias = load_upto(p.bias + j + v * LANES, cols - v * LANES) if p.bias else splat(0)
+        for i in range(rows):
+            c = p.c + i * p.c_row + j + v * LANES
+            total = sums[i][v] + bias
+            if p.accumulate:
+                total += load_upto(c, cols - v * LANES)
+            store_upto(c, at_least(total, floor), cols - v * LANES)
+
+
+cdef inline void row_of_tiles(int rows, const Product* p, Py_ssize_t panel_step) noexcept nogil:
+    cdef const float* b = p.b.data
+    cdef Py_ssize_t j
+    for j from 0 <= j < p.n by TILE_COLS:
+        if 2 * (p.n - j) > TILE_COLS:
+            tile(rows, TILE_VECS, p, b, j)
+        else:
+            tile(rows, TILE_VECS // 2, p, b, j)
+        b += panel_step
+
+
+cdef void multiply_strip(const Product* p, Py_ssize_t panel_step) noexcept nogil:
+    """Up to TILE_ROWS rows of C. Each branch compiles to its own fully unrolled code."""
+    if p.m == 6:
+        row_of_tiles(6, p, panel_step)
+    elif p.m == 4:
+        row_of_tiles(4, p, panel_step)
+    elif p.m == 3:
+        row_of_tiles(3, p, panel_step)
+    elif p.m == 2:
+        row_of_tiles(2, p, panel_step)
+    else:
+        row_of_tiles(1, p, panel_step)
+    if p.activation > RELU:
+        activate_rows(p)
+
+
+cdef inline Py_ssize_t strip_height(Py_ssize_t left) noexcept nogil:
+    # A low tile has too few independent sums to keep the processor busy: 4 + 4 beats 6 + 2.
+    if left == 5:
+        return 3
+    return 4 if left == 7 or left == 8 else min(left, <Py_ssize_t>TILE_ROWS)
+
+
+cdef void activate_rows(const Product* p) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef float* c
+    for i in range(p.m):
+        c = p.c + i * p.c_row
+        for j from 0 <= j < p.n by LANES:
+            store_upto(c + j, activate(p.activation, load_upto(c + j, p.n - j)), p.n - j)
+
+
+cdef void multiply_block(const Product* block, Py_ssize_t panel_step) noexcept nogil:
+    """All rows of A times a block of B, whose panels of TILE_COLS columns lie panel_step apart."""
+    cdef Py_ssize_t i = 0, packed_from = 0, packed_to = 0
+    cdef float* packed = aligned_packing_space() + B_BLOCK
+    # In a transposed A each step along k is a new cache line, and the lines evict each other.
+    cdef bint pack = block.a.row == 1 and block.a.col * block.k > 4096 and block.n > TILE_COLS
+    cdef Product strip
+    while i < block.m:
+        strip = part(block, i, strip_height(block.m - i), 0, block.n)
+        if pack and strip.m == TILE_ROWS:
+            if i >= packed_to:
+                packed_from = i
+                packed_to = i + min(<Py_ssize_t>A_ROWS, (block.m - i) // TILE_ROWS * TILE_ROWS)
+                pack_a(strip.a, packed_to - i, block.k, packed)
+            strip.a = Matrix(packed + (i - packed_from) * block.k, 1, TILE_ROWS)
+        multiply_strip(&strip, panel_step)
+        i += strip.m
+
+
+cdef void pack_a(Matrix a, Py_ssize_t m, Py_ssize_t k, float* packed) noexcept nogil:
+    """Copy a transposed A as strips of TILE_ROWS rows, each strip column by column."""
+    cdef Py_ssize_t i, step
+    cdef const float* column
+    for step in range(k):
+        column = a.data + step * a.col
+        for i from 0 <= i < m by 16:
+            prefetch(column + 8 * a.col + i)
+        for i from 0 <= i < m by TILE_ROWS:
+            memcpy(packed + i * k + step * TILE_ROWS, column + i, TILE_ROWS * sizeof(float))
+
+
+cdef void pack_b(Matrix b, Py_ssize_t k, Py_ssize_t n, float* packed) noexcept nogil:
+    """Copy B as panels of TILE_COLS columns, each panel row by row, padded with zeros."""
+    cdef Py_ssize_t j, step, first, v, lane
+    cdef const float* source
+    cdef float* target
+    if b.col == 1:
+        for first from 0 <= first < k by 8:
+            for j from 0 <= j < n by TILE_COLS:
+                for step in range(first, min(first + 8, k)):
+                    source = b.data + step * b.row + j
+                    target = packed + j * k + step * TILE_COLS
+                    prefetch(source + 8 * b.row)
+                    for v from 0 <= v < TILE_COLS by LANES:
+                        store(target + v, load_upto(source + v, n - j - v))
+        return
+    for j from 0 <= j < round_up(n, TILE_COLS) by LANES:
+        source = b.data + j * b.col
+        target = packed + (j - j % TILE_COLS) * k + j % TILE_COLS
+        first = 0
+        if b.row == 1 and j < n:
+            first = k - k % LANES
+            if n - j >= LANES:
+                pack_transposed(source, b.col, LANES, first, target)
+            else:
+                pack_transposed(source, b.col, n - j, first, target)
+        for step in range(first, k):
+            store(target + step * TILE_COLS, splat(0))
+            for lane in range(min(<Py_ssize_t>LANES, n - j)):
+                target[step * TILE_COLS + lane] = source[step * b.row + lane * b.col]
+
+
+cdef inline void pack_transposed(
+    const float* source, Py_ssize_t stride, Py_ssize_t cols, Py_ssize_t k, float* target
+) noexcept nogil:
+    cdef vec[LANES] square
+    cdef Py_ssize_t step, i
+    for step from 0 <= step < k by LANES:
+        for i in range(LANES):
+            square[i] = load(source + i * stride + step) if i < cols else splat(0)
+        transpose(square)
+        for i in range(LANES):
+            store(target + (step + i) * TILE_COLS, square[i])

@@ -1,0 +1,165 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nanograd import kernels
+from tests.kernels.arrays import arrays, assert_fresh, examples, normal, shapes
+
+inf, nan = np.inf, np.nan
+erfc = np.vectorize(math.erfc, otypes=[float])
+
+
+def sigmoid(x):
+    return np.exp(-np.logaddexp(0, -x))
+
+
+UNARY = {
+    "neg": np.negative,
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "log": np.log,
+    "log1p": np.log1p,
+    "sin": np.sin,
+    "cos": np.cos,
+    "erf": np.vectorize(math.erf, otypes=[float]),
+    "tanh": np.tanh,
+    "sigmoid": sigmoid,
+}
+BINARY = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "pow": np.power,
+    "maximum": np.maximum,
+    "minimum": np.minimum,
+}
+SETTING = 0.25
+ACTIVATIONS = {
+    "relu": lambda x: np.maximum(x, 0),
+    "tanh": np.tanh,
+    "sigmoid": sigmoid,
+    "leaky_relu": lambda x: np.where(x > 0, x, SETTING * x),
+    "softplus": lambda x: np.logaddexp(0, SETTING * x) / SETTING,
+    "silu": lambda x: x * sigmoid(x),
+    "gelu": lambda x: x * erfc(-x / 2**0.5) / 2,
+    "gelu_tanh": lambda x: x * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2,
+}
+SPECIAL = np.float32([-inf, -3e38, -104, -1, -1e-45, -0.0, 0, 1e-45, 1, 88.72, 3e38, inf, nan])
+
+
+@np.errstate(all="ignore")
+def exact(function, *inputs):
+    return function(*(x.astype(np.float64) for x in inputs))
+
+
+@np.errstate(all="ignore")
+def ulps(result, expected):
+    rounded = expected.astype(np.float32)
+    agree = (result == rounded) | (np.isnan(result) & np.isnan(expected))
+    return np.where(agree, 0, np.abs(result - expected) / np.spacing(np.abs(rounded)))
+
+
+@pytest.mark.parametrize("name", ["sqrt", "exp", "log", "log1p", "erf", "tanh", "sigmoid"])
+def test_within_four_ulps_over_all_magnitudes(compiled, name):
+    patterns = np.arange(0, 2**32, 50021, dtype=np.uint64).astype(np.uint32).view(np.float32)
+    x = np.concatenate([patterns, SPECIAL, np.linspace(-105, 90, 50001), normal(50000)], dtype="f")
+    assert ulps(compiled.unary(name, x), exact(UNARY[name], x)).max() <= 4
+
+
+@pytest.mark.parametrize("position", [0, 16, 32])
+def test_extremes_in_a_lane_and_in_the_tail(instruction_set, position):
+    for name, inputs, outputs in [
+        ("tanh", [-inf, -60, 1e-6, 60, nan], [-1, -1, 1e-6, 1, nan]),
+        ("exp", [-inf, 88.7, 89, nan], [0, 3.32598e38, inf, nan]),
+        ("sigmoid", [-inf, -80, inf, nan], [0, 1.804851e-35, 1, nan]),
+        ("log", [-1, 0, inf, nan], [nan, -inf, inf, nan]),
+    ]:
+        for value, expected in zip(inputs, outputs, strict=True):
+            x = np.ones(33, np.float32)
+            x[position] = value
+            np.testing.assert_allclose(kernels.unary(name, x)[position], expected, rtol=3e-6)
+
+
+@examples(60)
+@given(st.sampled_from(list(UNARY)), shapes.flatmap(arrays))
+def test_unary_agrees_with_float64(instruction_set, name, x):
+    result = kernels.unary(name, x)
+    assert_fresh(result, x)
+    assert result.shape == x.shape
+    np.testing.assert_allclose(result, exact(UNARY[name], x), rtol=1e-6)
+
+
+@st.composite
+def operands(draw, shape):
+    """An array that broadcasts to the shape."""
+    kept = shape[draw(st.integers(0, len(shape))) * draw(st.booleans()) :]
+    return draw(arrays(tuple(draw(st.sampled_from([n, n, 1])) for n in kept)))
+
+
+@examples(120)
+@given(st.data(), st.sampled_from(list(BINARY)), shapes)
+def test_binary_agrees_with_float64(instruction_set, data, name, shape):
+    a, b = data.draw(operands(shape)), data.draw(operands(shape))
+    result, expected = kernels.binary(name, a, b), exact(BINARY[name], a, b)
+    assert_fresh(result, a, b)
+    assert result.shape == expected.shape
+    np.testing.assert_allclose(result, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["maximum", "minimum"])
+def test_maximum_and_minimum_keep_nan(instruction_set, name):
+    a, b = SPECIAL[:, None], SPECIAL
+    np.testing.assert_array_equal(kernels.binary(name, a, b), BINARY[name](a, b))
+
+
+def test_shapes_that_do_not_broadcast_are_refused(instruction_set):
+    with pytest.raises(ValueError, match=r"\(2, ?3\).*\(2,\)"):
+        kernels.binary("add", normal(2, 3), normal(2))
+
+
+def test_other_dtypes_are_kept_and_give_no_warning(instruction_set):
+    assert kernels.binary("add", np.array(2), np.array(3)).dtype == np.int64
+    result = kernels.unary("log", np.array(0.0))
+    assert (type(result), result.dtype, result) == (np.ndarray, np.float64, -inf)
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_activations_and_their_gradients(compiled, name):
+    function = ACTIVATIONS[name]
+    x = np.linspace(-30, 30, 4000, dtype=np.float32)
+    y, grad = compiled.unary(name, x, SETTING), normal(4000)
+    np.testing.assert_allclose(y, exact(function, x), rtol=3e-6, atol=2e-8)
+    slope = exact(lambda x: (function(x + 1e-6) - function(x - 1e-6)) / 2e-6, x)
+    saved = y if name in ("relu", "tanh", "sigmoid") else x
+    dx = compiled.binary(f"{name}_backward", saved, grad, SETTING)
+    np.testing.assert_allclose(dx, grad * slope, rtol=1e-5, atol=5e-6)
+
+
+@pytest.mark.parametrize("name", ["relu", "softplus", "silu", "gelu", "gelu_tanh"])
+def test_rectifiers_at_the_extremes(compiled, name):
+    x = np.float32([-inf, -1e30, 1e30, inf, nan])
+    y = compiled.unary(name, x, 1)
+    np.testing.assert_array_equal(y, np.maximum(x, 0))
+    slopes = compiled.binary(f"{name}_backward", y if name == "relu" else x, np.ones_like(x), 1)
+    np.testing.assert_array_equal(slopes[:4], [0, 0, 1, 1])
+
+
+@examples(100)
+@given(shapes.flatmap(arrays))
+def test_contiguous(instruction_set, x):
+    result = kernels.contiguous(x)
+    assert result.flags.c_contiguous
+    assert (result is x) == x.flags.c_contiguous
+    np.testing.assert_array_equal(result, x)
+
+
+@pytest.mark.parametrize("order", [(1, 0, 2), (0, 2, 1), (2, 1, 0), (2, 0, 1), (1, 2, 0)])
+def test_large_permutations(compiled, order):
+    x = normal(35, 67, 41).transpose(order)
+    np.testing.assert_array_equal(compiled.contiguous(x), x)
+    np.testing.assert_array_equal(compiled.binary("add", x, x[0]), x + x[0])
