@@ -1,0 +1,44 @@
+"""nanograd: a deep-learning framework for learning how training works.
+
+>>> import nanograd as ng
+>>> w = ng.tensor(3.0, requires_grad=True)
+>>> (w * w).backward()
+>>> w.grad
+tensor(6.)
+"""
+
+import importlib
+import math
+from typing import Any
+
+import numpy as np
+
+from nanograd.autograd import *
+from nanograd.autograd import distributions
+
+__version__ = "0.1.0"
+
+# PyTorch's other names for the dtypes, and its constants.
+bool, int, float, double = (np.dtype(name) for name in ("bool", "int32", "float32", "float64"))
+e, inf, nan, pi = math.e, math.inf, math.nan, math.pi
+
+_SUBPACKAGES = ("app", "data", "diagnostics", "export", "layer", "models", "optimizer", "training")
+_ELSEWHERE = {
+    "nn": "Layers are in nanograd.layer (Module is Layer, Linear is Dense), and what PyTorch has "
+    "in nn.functional is here at the top, as in ng.relu.",
+    "optim": "Optimizers are in nanograd.optimizer.",
+    "utils": "DataLoader is in nanograd.data, and gradient clipping in nanograd.diagnostics.",
+    "save": "Use nanograd.training.save_checkpoint.",
+    "load": "Use nanograd.training.load_checkpoint.",
+    "FloatTensor": "Use ng.tensor(data, dtype=ng.float32).",
+    "LongTensor": "Use ng.tensor(data, dtype=ng.int64).",
+    "concat": "Use ng.cat.",
+    "concatenate": "Use ng.cat.",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import a subpackage when it is first used, which keeps ``import nanograd`` quick."""
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"nanograd.{name}")
+    raise AttributeError(f"nanograd has no {name!r}. {_ELSEWHERE.get(name, '')}".strip())

@@ -1,0 +1,51 @@
+"""Tensors, ops and automatic differentiation. Every name here is also ``ng.name``.
+
+Read ``tensor.py``, ``op.py`` and ``walk.py`` first: they are the whole engine.
+"""
+
+from typing import TYPE_CHECKING
+
+from nanograd.autograd import interop, operators, writes  # these give Tensor its methods
+from nanograd.autograd.backward import *
+from nanograd.autograd.convert import *
+from nanograd.autograd.creation import *
+from nanograd.autograd.distributions import *
+from nanograd.autograd.dtypes import *
+from nanograd.autograd.errors import *
+from nanograd.autograd.gradcheck import *
+from nanograd.autograd.modes import *
+from nanograd.autograd.op import *
+from nanograd.autograd.ops.activation import *
+from nanograd.autograd.ops.arithmetic import *
+from nanograd.autograd.ops.batch_norm import *
+from nanograd.autograd.ops.compare import *
+from nanograd.autograd.ops.conv import *
+from nanograd.autograd.ops.cross_entropy import *
+from nanograd.autograd.ops.dense import *
+from nanograd.autograd.ops.elementary import *
+from nanograd.autograd.ops.gather import *
+from nanograd.autograd.ops.indexing import *
+from nanograd.autograd.ops.join import *
+from nanograd.autograd.ops.linalg import *
+from nanograd.autograd.ops.loss import *
+from nanograd.autograd.ops.order import *
+from nanograd.autograd.ops.pool import *
+from nanograd.autograd.ops.reduce import *
+from nanograd.autograd.ops.shape import *
+from nanograd.autograd.ops.softmax import *
+from nanograd.autograd.random import *
+from nanograd.autograd.tensor import *
+from nanograd.kernels import get_num_threads, set_num_threads
+
+# isort: split
+# `tensor` is both a function and a file in this package. The name means the function.
+from nanograd.autograd.convert import tensor
+
+if not TYPE_CHECKING:
+    import inspect as _inspect
+
+    __all__ = [
+        name
+        for name, value in list(globals().items())
+        if not name.startswith(("_", "TYPE")) and not _inspect.ismodule(value)
+    ]

@@ -1,0 +1,81 @@
+"""Element types, the one device, and turning a caller's data into an array of our own."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nanograd.autograd.errors import DTypeError, ShapeError
+
+__all__ = ["cuda", "device", "float32", "float64", "int32", "int64", "long", "uint8"]
+
+Array: TypeAlias = "np.ndarray[Any, Any]"
+DType: TypeAlias = "np.dtype[Any]"
+
+float32, float64 = np.dtype("float32"), np.dtype("float64")
+uint8, int32, int64 = np.dtype("uint8"), np.dtype("int32"), np.dtype("int64")
+long = int64
+
+
+class device(str):
+    """Where a tensor lives. nanograd runs on the CPU, and refuses any other device."""
+
+    type = "cpu"
+
+    def __new__(cls, name: object = "cpu") -> device:
+        if name is not None and str(name) not in ("cpu", "cpu:0"):
+            raise ValueError(f'There is no device "{name}": nanograd runs on the CPU. Use "cpu".')
+        return super().__new__(cls, "cpu")
+
+
+#: Lets the usual ``"cuda" if cuda.is_available() else "cpu"`` choose the CPU.
+cuda = SimpleNamespace(is_available=lambda: False)
+
+
+def as_dtype(dtype: Any) -> DType:
+    """``dtype`` as NumPy's, in this machine's byte order."""
+    result: DType = np.dtype(dtype).newbyteorder("=")
+    if result.kind not in "biuf":
+        raise DTypeError(f"Tensors hold real numbers or booleans, not {result}. Use ng.float32.")
+    return np.dtype(result.type)
+
+
+def copy_in(data: Any, dtype: Any = None) -> Array:
+    """A C-ordered copy of ``data``. Floating data becomes float32 unless ``dtype`` is given."""
+    if type(data) is not np.ndarray:
+        data = _as_array(data)
+    if data.dtype.kind not in "biuf":
+        data = _as_numbers(data)
+    if dtype is None and data.dtype.kind == "f":
+        return data.astype(float32, order="C")
+    return data.astype(as_dtype(data.dtype if dtype is None else dtype), order="C")
+
+
+def _as_array(data: Any) -> Array:
+    if hasattr(data, "mask") and isinstance(data, np.ndarray) and np.ma.is_masked(data):
+        raise DTypeError("A tensor has no mask. Choose a value for the gaps: data.filled(0).")
+    try:
+        return np.asarray(data)
+    except ValueError as error:
+        if "inhomogeneous" not in str(error):
+            raise
+        shapes = dict.fromkeys(
+            (len(row),) if isinstance(row, list | tuple) else np.shape(row) for row in data
+        )
+        raise ShapeError(
+            f"A tensor is rectangular, but this data is ragged: its rows have shapes "
+            f"{', '.join(map(str, list(shapes)[:5]))}. Pad or cut them to one size."
+        ) from None
+
+
+def _as_numbers(data: Array) -> Array:
+    """A table that mixes booleans, integers and floats arrives as an array of objects."""
+    for value in data.flat:
+        if not isinstance(value, int | float | np.integer | np.floating | np.bool_):
+            raise DTypeError(
+                f"A tensor holds real numbers, but the data contains {value!r:.60} "
+                f"({type(value).__name__}). Encode it as a number, or leave it out."
+            )
+    return np.array(data.tolist())

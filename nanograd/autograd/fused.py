@@ -1,0 +1,50 @@
+"""Fused ops: many primitives in one node, on a compiled kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from nanograd import kernels
+from nanograd.autograd.dtypes import Array, float32
+from nanograd.autograd.modes import set_grad_enabled
+from nanograd.autograd.observer import unobserved
+from nanograd.autograd.op import Node, Op, Value, rejoin
+from nanograd.autograd.tensor import Tensor, wrap
+from nanograd.autograd.walk import walk
+
+
+class Fused(Op):
+    """An op with a compiled ``forward`` and ``backward``, and a ``definition`` in primitives.
+
+    The kernels serve float32 training. The definition serves everything else: other dtypes,
+    the NumPy path, second derivatives, the kernels' tests, and the reader. It needs the inputs,
+    so ``saves`` is "inputs" or "both".
+    """
+
+    definition: Callable[..., Tensor]
+    compiled = False  # whether this node's forward ran on the kernel
+
+    def has_kernel(self, *arrays: Array) -> bool:
+        """Whether the kernel covers these float32 inputs and settings."""
+        return hasattr(self, "forward")
+
+    def run_forward(self, arrays: Sequence[Array]) -> Array:
+        if kernels.compiled and arrays[0].dtype == float32 and self.has_kernel(*arrays):
+            self.compiled = True
+            return self.forward(*arrays)
+        with unobserved():
+            return self.definition(*map(wrap, arrays))._array
+
+    def run_backward(self, grad: Value, saved: Sequence[Array]) -> Any:
+        create_graph = isinstance(grad, Tensor)
+        if self.compiled and not create_graph:
+            return self.backward(grad, *saved)
+        # Run the definition again and differentiate that. Each input gets a fresh node at which
+        # the walk stops; otherwise an input computed from another would be counted twice.
+        with unobserved(), set_grad_enabled(True):
+            inputs = list(map(rejoin, saved, self.parents))
+            stops = [x._node if need else None for x, need in zip(inputs, self.needs, strict=True)]
+            targets: set[Node] = {stop for stop in stops if stop is not None}
+            grads = walk([self.definition(*inputs)], [grad], targets, retain_graph=create_graph)
+        return tuple(None if stop is None else grads.get(stop) for stop in stops)

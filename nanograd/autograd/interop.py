@@ -1,0 +1,170 @@
+"""How a Tensor behaves among Python's and NumPy's own objects: reading, printing, copying."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from nanograd.autograd import dtypes
+from nanograd.autograd.dtypes import Array, float32, int64
+from nanograd.autograd.errors import DTypeError, ShapeError
+from nanograd.autograd.ops.axes import axis
+from nanograd.autograd.tensor import Tensor, method
+
+
+@method
+def item(self: Tensor) -> Any:
+    """The only element, as a Python number."""
+    if self._array.size != 1:
+        raise ShapeError(
+            f"Only a tensor with one element is a number, and this one has shape {self.shape}. "
+            "Reduce it with .mean() or .sum(), pick an element, or use .tolist()."
+        )
+    return self.numpy().item()
+
+
+@method
+def tolist(self: Tensor) -> Any:
+    """The values as nested lists."""
+    return self.numpy().tolist()
+
+
+@method
+def size(self: Tensor, dim: int | None = None) -> Any:
+    """The shape, or the size of one dimension."""
+    return self.shape if dim is None else self.shape[axis(dim, self.shape, "size")]
+
+
+@method
+def dim(self: Tensor) -> int:
+    """The number of dimensions."""
+    return self.ndim
+
+
+@method
+def numel(self: Tensor) -> int:
+    """The number of elements."""
+    return self._array.size
+
+
+@method
+def is_floating_point(self: Tensor) -> bool:
+    """Whether the dtype is a floating one."""
+    return self.dtype.kind == "f"
+
+
+@method
+def __len__(self: Tensor) -> int:
+    if not self.ndim:
+        raise DTypeError("A tensor of shape () is one number and has no rows. Use .item().")
+    return self.shape[0]
+
+
+@method
+def __iter__(self: Tensor) -> Iterator[Tensor]:
+    return (self[i] for i in range(len(self)))
+
+
+@method
+def __contains__(self: Tensor, value: Any) -> bool:
+    return bool((self == value).any())
+
+
+@method
+def __bool__(self: Tensor) -> bool:
+    if self._array.size != 1:
+        raise ShapeError(
+            f"A tensor of shape {self.shape} is neither true nor false. Use .any() or .all(), "
+            "ng.where for an elementwise choice, or `is None` to test for a missing value."
+        )
+    return bool(self.item())
+
+
+@method
+def __index__(self: Tensor) -> int:
+    if self.dtype.kind == "f" or self._array.size != 1:
+        raise TypeError(f"An index is one integer, not a {self.dtype} tensor of {self.shape}.")
+    return int(self.item())
+
+
+@method
+def __format__(self: Tensor, spec: str) -> str:
+    return format(self.item(), spec) if spec or not self.ndim else repr(self)
+
+
+@method
+def __repr__(self: Tensor) -> str:
+    parts = [np.array2string(self._array, precision=4, separator=", ", prefix="tensor(")]
+    if not self._array.size and self.ndim > 1:
+        parts.append(f"shape={self.shape}")
+    if self.dtype not in (float32, int64, np.bool_):
+        parts.append(f"dtype={self.dtype}")
+    if self.requires_grad:
+        parts.append(f"grad_fn={self._node}" if self._node else "requires_grad=True")
+    return f"tensor({', '.join(parts)})"
+
+
+@method
+def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
+    return np.array(self.numpy(), dtype=dtype, copy=copy)
+
+
+def to_arrays(value: Any) -> Any:
+    """``value`` with every Tensor in it, however nested in lists, replaced by its array."""
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(to_arrays, value))
+    return value.numpy() if isinstance(value, Tensor) else value
+
+
+@method
+def __array_function__(
+    self: Tensor, function: Callable[..., Any], types: Any, args: Any, kwargs: Any
+) -> Any:
+    # Left alone, np.mean(t) would call t.mean with NumPy's arguments.
+    return function(*to_arrays(args), **{key: to_arrays(value) for key, value in kwargs.items()})
+
+
+@method
+def __reduce__(self: Tensor) -> tuple[Any, ...]:
+    """Copies and pickles keep the values and the gradient, and leave the graph behind."""
+    attributes = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+    attributes.update(_requires_grad=self._requires_grad and self.is_leaf, _grad=self._grad)
+    cls = Tensor if "_owner" in vars(self) else type(self)
+    return _rebuild, (cls, self._array), attributes
+
+
+def _rebuild(cls: type[Tensor], array: Array) -> Tensor:
+    tensor = cls.__new__(cls)
+    tensor._array = np.array(array, order="C")
+    return tensor
+
+
+def _caster(dtype: Any) -> Callable[[Tensor], Tensor]:
+    def cast(self: Tensor) -> Tensor:
+        return self.to(dtype)
+
+    cast.__doc__ = f"This tensor as {np.dtype(dtype)}."
+    return cast
+
+
+for _name, _value in {
+    "__int__": lambda self: int(self.item()),
+    "__float__": lambda self: float(self.item()),
+    "__round__": lambda self, digits=None: round(self.item(), digits),
+    "__pandas_priority__": 5000,  # so that `series * tensor` is ours to compute
+    "device": dtypes.device("cpu"),
+    "cpu": lambda self: self,
+    "cuda": lambda self: self.to("cuda"),
+    "type": lambda self, dtype: self.to(dtype=dtype),
+    "type_as": lambda self, other: self.to(other),
+    "nelement": numel,
+    "float": _caster(float32),
+    "double": _caster(dtypes.float64),
+    "int": _caster(dtypes.int32),
+    "long": _caster(int64),
+    "bool": _caster(builtins.bool),
+}.items():
+    setattr(Tensor, _name, _value)

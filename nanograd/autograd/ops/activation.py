@@ -1,0 +1,116 @@
+"""Activation functions. ``tanh`` and ``sigmoid`` are primitives, in ``elementary.py``."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from nanograd.autograd.convert import as_float
+from nanograd.autograd.errors import RangeError
+from nanograd.autograd.fused import Fused
+from nanograd.autograd.ops.arithmetic import where
+from nanograd.autograd.tensor import Tensor, method
+
+__all__ = ["elu", "gelu", "identity", "leaky_relu", "logsigmoid", "relu", "silu", "softplus"]
+
+
+class Relu(Fused):
+    """y = max(x, 0), so dy/dx is 1 for positive x, else 0."""
+
+    def definition(self, x: Tensor) -> Any:
+        return where(x <= 0, 0, x)  # this way round, NaN passes through
+
+
+class LeakyRelu(Fused):
+    """y = x for positive x, else slope * x."""
+
+    slope: float
+
+    def definition(self, x: Tensor) -> Any:
+        return where(x > 0, x, self.slope * x)
+
+
+class Softplus(Fused):
+    """y = log(1 + e^(beta x)) / beta, so dy/dx = sigmoid(beta x)."""
+
+    beta: float
+    threshold: float
+
+    def definition(self, x: Tensor) -> Any:
+        z = self.beta * x
+        linear = z > self.threshold
+        return where(linear, x, where(linear, 0, z).exp().log1p() / self.beta)
+
+
+class Silu(Fused):
+    """y = x s with s = sigmoid(x), so dy/dx = s (1 + x (1 - s))."""
+
+    def definition(self, x: Tensor) -> Any:
+        return x * x.sigmoid()
+
+
+class Gelu(Fused):
+    """y = x P(x), where P is the normal distribution function, so dy/dx = P(x) + x P'(x)."""
+
+    approximate: str
+
+    def definition(self, x: Tensor) -> Any:
+        if self.approximate == "tanh":
+            return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).tanh())
+        return 0.5 * x * (1 + (x / math.sqrt(2)).erf())
+
+
+def activate(x: Tensor, name: str | None) -> Tensor:
+    """The activation that a fused op carries: None, "relu", "tanh" or "sigmoid"."""
+    return x if name is None else getattr(x, name)()
+
+
+def identity(x: Any) -> Tensor:
+    """``x`` itself."""
+    return as_float(x)
+
+
+@method
+def relu(x: Any, inplace: bool = False) -> Tensor:
+    """``max(x, 0)``.
+
+    >>> ng.relu([-1.0, 2.0])
+    tensor([0., 2.])
+    """
+    return x.relu_() if inplace else Relu.apply(as_float(x))
+
+
+def leaky_relu(x: Any, negative_slope: float = 0.01) -> Tensor:
+    """``x`` where it is positive, else ``negative_slope * x``."""
+    return LeakyRelu.apply(as_float(x), slope=float(negative_slope))
+
+
+def elu(x: Any, alpha: float = 1.0) -> Tensor:
+    """``x`` where it is positive, else ``alpha * (exp(x) - 1)``."""
+    x = as_float(x)
+    return as_float(where(x > 0, x, alpha * x.clamp(max=0).expm1()))
+
+
+def softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """``log(1 + exp(beta * x)) / beta``, a smooth ReLU. Past the threshold it is ``x``."""
+    return Softplus.apply(as_float(x), beta=float(beta), threshold=min(float(threshold), 80.0))
+
+
+def logsigmoid(x: Any) -> Tensor:
+    """``log(sigmoid(x))``, which stays finite for very negative ``x``."""
+    return -softplus(-as_float(x))
+
+
+def silu(x: Any) -> Tensor:
+    """``x * sigmoid(x)``."""
+    return Silu.apply(as_float(x))
+
+
+def gelu(x: Any, approximate: str = "none") -> Tensor:
+    """``x`` times the chance that a standard normal draw is below it.
+
+    ``approximate="tanh"`` gives the form that GPT-2 uses.
+    """
+    if approximate not in ("none", "tanh"):
+        raise RangeError(f'approximate is "none" or "tanh", not {approximate!r}.')
+    return Gelu.apply(as_float(x), approximate=approximate)
