@@ -1,0 +1,94 @@
+"""The fully connected layer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from nanograd.autograd.errors import DTypeError, ShapeError
+from nanograd.autograd.observer import every_op_wanted
+from nanograd.autograd.ops.axes import sizes
+from nanograd.autograd.ops.dense import linear
+from nanograd.autograd.random import rand
+from nanograd.autograd.tensor import Tensor
+from nanograd.layer.base import Layer, Parameter
+from nanograd.layer.container import is_plain
+
+Activation = Callable[[Tensor], Tensor]
+
+
+class Weighted(Layer):
+    """What dense and convolutional layers share: a weight, a bias and maybe an activation."""
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        bias_size: int | None,
+        activation: Activation | None,
+        name: str | None,
+        dtype: Any,
+    ) -> None:
+        super().__init__(name=name)
+        if min(sizes(shape, type(self).__name__)) < 1:
+            raise ShapeError(f"{type(self).__name__} needs sizes of at least 1, not {shape}.")
+        if isinstance(activation, type) or not (activation is None or callable(activation)):
+            raise DTypeError(
+                f"activation is {activation!r}. Pass a layer, as in activation=ReLU()."
+            )
+        # Small enough that an output, a sum over all its inputs, is no larger than one of them.
+        bound = 1 / math.sqrt(math.prod(shape[1:]))
+
+        def draw(*size: int) -> Parameter:
+            return Parameter((2 * rand(size, dtype=dtype) - 1) * bound)
+
+        self.weight = draw(*shape)
+        self.bias = None if bias_size is None else draw(bias_size)
+        self.activation = activation
+
+    def absorbs(self, following: Sequence[Layer]) -> int:
+        if self.activation is None and following and following[0].kernel_activation:
+            return int(is_plain(self))
+        return 0
+
+    def split_activation(self, then: Sequence[Layer]) -> tuple[str | None, Activation | None]:
+        """The activation for the kernel to apply, or else the one to call afterwards."""
+        after = self.activation
+        if then:
+            return then[0].kernel_activation, None
+        if isinstance(after, Layer) and after.kernel_activation:
+            if is_plain(after) and not every_op_wanted():
+                return after.kernel_activation, None
+        return None, after
+
+
+class Dense(Weighted):
+    """``activation(x @ weight.T + bias)``, PyTorch's Linear. ``x`` is (..., in_features).
+
+    >>> ng.layer.Dense(3, 2)(ng.ones(5, 3)).shape
+    (5, 2)
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        *,
+        activation: Activation | None = None,
+        name: str | None = None,
+        dtype: Any = None,
+    ) -> None:
+        if callable(bias) or isinstance(bias, str):
+            raise DTypeError(f"Dense's third argument is bias. Write activation={bias!r}.")
+        shape = out_features, in_features
+        super().__init__(shape, out_features if bias else None, activation, name, dtype)
+        self.in_features, self.out_features = in_features, out_features
+
+    def forward(self, x: Any, *, then: Sequence[Layer] = ()) -> Tensor:
+        fused, after = self.split_activation(then)
+        y = linear(x, self.weight, self.bias, activation=fused)
+        return y if after is None else after(y)
+
+    def extra_repr(self) -> str:
+        return f"{self.in_features}, {self.out_features}" + ", bias=False" * (self.bias is None)

@@ -1,0 +1,71 @@
+"""A layer's values as a dict of arrays, with PyTorch's keys and layouts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nanograd.autograd.dtypes import Array, copy_in
+from nanograd.autograd.errors import ShapeError
+from nanograd.autograd.tensor import Tensor, read_only, wrap
+from nanograd.layer.base import Layer, Parameter, joined
+
+
+class Unmatched(NamedTuple):
+    """The keys that ``load_state_dict(strict=False)`` passed over."""
+
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+
+def saved_tensors(model: Layer) -> dict[str, Tensor]:
+    """Parameters and persistent buffers by key. A tied weight appears under each of its keys."""
+    tensors: dict[str, Tensor] = {}
+    for path, layer, members in model._tree():
+        own = [(name, member) for name, member in members if isinstance(member, Parameter)]
+        own += [(name, getattr(layer, name)) for name, saved in layer._buffers.items() if saved]
+        tensors.update({joined(path, name): value for name, value in own if value is not None})
+    return tensors
+
+
+def snapshot(model: Layer) -> dict[str, Array]:
+    # No copy is needed: while these views live, a write to the tensor copies its array first.
+    return {key: read_only(tensor._array) for key, tensor in saved_tensors(model).items()}
+
+
+def matched(
+    model: Layer, values: Mapping[str, Any], strict: bool = True
+) -> tuple[dict[Tensor, Array], Unmatched]:
+    """The checked new value of each tensor. Nothing is changed yet."""
+    tensors, problems = saved_tensors(model), []
+    arrays: dict[Tensor, Array] = {}
+    for key, tensor in tensors.items():
+        if key in values:
+            array = copy_in(values[key], tensor.dtype)
+            if array.shape != tensor.shape:
+                problems.append(f"{key} has shape {array.shape}, and the model's {tensor.shape}")
+            elif not np.array_equal(arrays.setdefault(tensor, array), array, equal_nan=True):
+                problems.append(f"{key} is tied to another weight, but their values differ")
+    unmatched = Unmatched(
+        [key for key, tensor in tensors.items() if key not in values and tensor not in arrays],
+        [key for key in values if key not in tensors],
+    )
+    for what, keys in zip(("missing", "not in the model"), unmatched, strict=True):
+        if keys and strict:
+            problems.append(f"{what}: {', '.join(keys[:6])}{', ...' if len(keys) > 6 else ''}")
+    if problems:
+        raise ShapeError(
+            f"These values do not fit this {type(model).__name__}, so none were loaded:\n  "
+            + "\n  ".join(problems[:12])
+            + "\nBuild the model as it was when saved. strict=False passes over unmatched keys."
+        )
+    return arrays, unmatched
+
+
+def restore(model: Layer, values: Mapping[str, Any], strict: bool) -> Unmatched:
+    arrays, unmatched = matched(model, values, strict)
+    for tensor, array in arrays.items():
+        tensor.data = wrap(array)
+    return unmatched

@@ -1,0 +1,9 @@
+"""Small, complete models to train and to read."""
+
+from nanograd.models.lenet import LeNet
+from nanograd.models.opnet import OpNet
+
+__all__ = [
+    "LeNet",
+    "OpNet",
+]
