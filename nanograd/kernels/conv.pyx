@@ -1,0 +1,186 @@
+"""Convolution and max-pooling of (images, channels, height, width) arrays.
+
+This file checks the arguments and chooses an algorithm. Read the included files in order.
+
+Sizes, strides, paddings and dilations are (down, across) pairs. The padding is what comes before
+the first row and column; the size of the output says how much comes after the last.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY
+from libc.string cimport memcpy, memset
+from numpy cimport ndarray
+
+from nanograd.kernels.runtime cimport (
+    allocate,
+    check_shape,
+    empty,
+    empty_like,
+    float_array,
+    floats,
+    scratch,
+    threads_for,
+    zeros,
+)
+from nanograd.kernels.vec cimport (
+    LANES,
+    REGISTERS,
+    bits,
+    ceil_div,
+    equal,
+    from_bits,
+    is_nan,
+    isplat,
+    ivec,
+    keep,
+    lane_sum,
+    less,
+    load,
+    round_up,
+    splat,
+    store,
+    to_float,
+    transpose,
+    vec,
+    where,
+)
+
+cnp.import_array()
+
+include "conv_plan.pxi"
+include "patches.pxi"
+include "winners.pxi"
+include "max_pool.pxi"
+include "conv_tiles.pxi"
+include "conv_direct.pxi"
+include "conv_winograd.pxi"
+
+
+@cython.final
+@cython.internal
+cdef class Convolution:
+    """The checked sizes of one convolution, and of the max-pool that may follow it."""
+
+    cdef Axis down, across
+    cdef Axis pool_down, pool_across
+    cdef ndarray winners  # the pool's, or None
+    cdef Py_ssize_t images, groups, taps
+    cdef Py_ssize_t inputs, outputs  # channels in one group
+    cdef int threads
+
+    def __init__(self, x_shape, w_shape, y_shape, stride, padding, dilation, groups, pool=(1, 1)):
+        if (
+            groups < 1 or x_shape[0] != y_shape[0] or x_shape[1] != w_shape[1] * groups
+            or y_shape[1] != w_shape[0] or w_shape[0] % groups
+        ):
+            raise ValueError(
+                f"Weights of shape {w_shape} in {groups} group(s) cannot turn an input of shape "
+                f"{x_shape} into an output of shape {y_shape}."
+            )
+        size = y_shape[2] * pool[0], y_shape[3] * pool[1]
+        self.down, self.across = make_axes(x_shape[2:], size, w_shape[2:], stride, dilation, padding)
+        self.pool_down, self.pool_across = make_axes(size, y_shape[2:], pool, pool, (1, 1), (0, 0))
+        if is_one_row(self.down):
+            self.down, self.across = self.across, self.down
+            self.pool_down, self.pool_across = self.pool_across, self.pool_down
+        self.images, self.groups = x_shape[0], groups
+        self.inputs, self.outputs = w_shape[1], w_shape[0] // groups
+        self.taps = self.down.window * self.across.window
+        cdef double pixels = <double>self.images * self.down.outputs * self.across.outputs
+        self.threads = threads_for(pixels * groups * self.outputs * (self.inputs * self.taps + 16))
+
+    cdef bint is_empty(self) noexcept:
+        return self.images == 0 or self.inputs == 0 or self.outputs == 0
+
+    cdef Cut cut(self, Py_ssize_t floats_per_pixel) noexcept:
+        cdef Py_ssize_t most = min(max(2 * CACHE_FLOATS // LANES // floats_per_pixel, 128), 2048)
+        return cut_images(self.images, self.down, self.across, most, 48, self.pool_down.window)
+
+    cdef Patches input_patches(self, ndarray x, Cut cut):
+        return patches_of(x, self.groups * self.inputs, cut, self.down, self.across)
+
+    cdef Patches output_patches(self, ndarray y, Cut cut, Py_ssize_t pitch):
+        cdef Axis down = outputs_of(self.down), across = outputs_of(self.across)
+        across.outputs = pitch
+        if self.winners is None:
+            return patches_of(y, self.groups * self.outputs, cut, down, across)
+        cdef PooledPatches patches = PooledPatches()
+        patches.lay_out(None, self.groups * self.outputs, cut, down, across)
+        patches.pool_into(y, self.winners, self.pool_down, self.pool_across)
+        return patches
+
+
+def conv2d_forward(x, weight, bias, size, stride, padding, dilation, groups, pool=None):
+    """The output, whose height and width are `size`. `bias` may be None.
+
+    `pool` is the window, and the stride, of a max-pool to apply to the output. `size` is then the
+    pooled size, and the result is (output, winners). Pass both on to the gradients.
+    """
+    x, weight = float_array(x, "x", 4), float_array(weight, "weight", 4)
+    bias = zeros(weight.shape[:1]) if bias is None else float_array(bias, "bias", 1)
+    check_shape(bias, "bias", weight.shape[:1])
+    shape = (x.shape[0], weight.shape[0], size[0], size[1])
+    cdef Convolution c = Convolution(
+        x.shape, weight.shape, shape, stride, padding, dilation, groups, pool or (1, 1)
+    )
+    y = empty(shape)
+    if pool:
+        c.winners = new_winners(y, c.pool_down, c.pool_across)
+    if c.is_empty():
+        y[...] = bias[:, None, None]
+    elif suits_winograd(c):
+        winograd_forward(c, x, weight, bias, y, False)
+    else:
+        direct_forward(c, x, weight, bias, y)
+    return (y, c.winners) if pool else y
+
+
+def conv2d_input_gradient(
+    grad, weight, size, stride, padding, dilation, groups, pool=None, winners=None
+):
+    """The gradient for an input whose height and width are `size`: a transposed convolution."""
+    grad, weight = float_array(grad, "grad", 4), float_array(weight, "weight", 4)
+    shape = (grad.shape[0], weight.shape[1] * groups, size[0], size[1])
+    cdef Convolution c = Convolution(
+        shape, weight.shape, grad.shape, stride, padding, dilation, groups, pool or (1, 1)
+    )
+    if pool:
+        c.winners = winners_array(winners, grad.shape)
+    if c.is_empty():
+        return zeros(shape)
+    dx = empty(shape)
+    if suits_winograd(c) and max(padding) <= 2:
+        # At stride 1 this is itself a convolution, with the filters turned half round.
+        if pool:
+            grad = max_pool2d_backward(grad, winners, (c.down.outputs, c.across.outputs))
+        c = Convolution(
+            grad.shape, (shape[1], c.outputs, 3, 3), shape,
+            stride, (2 - padding[0], 2 - padding[1]), dilation, 1,
+        )
+        winograd_forward(c, grad, weight, zeros((shape[1],)), dx, True)
+    else:
+        direct_input_gradient(c, grad, weight, dx)
+    return dx
+
+
+def conv2d_weight_gradient(
+    x, grad, window, stride, padding, dilation, groups, pool=None, winners=None
+):
+    """The gradients for filters whose height and width are `window`, and for the bias."""
+    x, grad = float_array(x, "x", 4), float_array(grad, "grad", 4)
+    shape = (grad.shape[1], x.shape[1] // max(groups, 1), window[0], window[1])
+    cdef Convolution c = Convolution(
+        x.shape, shape, grad.shape, stride, padding, dilation, groups, pool or (1, 1)
+    )
+    if pool:
+        c.winners = winners_array(winners, grad.shape)
+    if c.is_empty():
+        return zeros(shape), grad.sum((0, 2, 3))
+    dw, db = empty(shape), empty(shape[:1])
+    if suits_winograd(c):
+        winograd_weight_gradient(c, x, grad, dw, db)
+    else:
+        direct_weight_gradient(c, x, grad, dw, db)
+    return dw, db

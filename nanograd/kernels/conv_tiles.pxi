@@ -1,0 +1,153 @@
+# The innermost loops of convolution.
+#
+# They multiply matrices whose elements are vecs, found through tables of offsets, so the windows
+# of an image are read where they lie and never copied out as im2col would. They are fast because
+# a tile of sums stays in registers: a 6 x 2 tile does 12 multiply-adds for every 8 loads, and 12
+# independent sums keep the arithmetic units from waiting on each other.
+
+cdef enum:
+    TALLEST = 6
+    WIDEST = 8
+    SUMS = 3 * REGISTERS // 4  # the other registers hold operands
+    PIXEL_BLOCK = 768 // LANES  # so that a tile's operands stay in the L1 cache
+
+
+cdef struct Matrix:
+    # Element (i, p) is the vec at data + rows[i] + pixels[p].
+    float* data
+    const Py_ssize_t* rows
+    const Py_ssize_t* pixels
+
+
+cdef inline void multiply_rows(
+    int height, const float* w, Py_ssize_t w_row, Py_ssize_t terms, const float* bias,
+    Matrix source, Matrix target, Py_ssize_t start, Py_ssize_t stop,
+) noexcept nogil:
+    cdef int r, p, width = min(SUMS // height, WIDEST)
+    cdef vec sums[TALLEST][WIDEST]
+    cdef const float* column[WIDEST]
+    cdef float* to
+    cdef Py_ssize_t t, at
+    while start < stop:
+        for p in range(width):
+            column[p] = source.data + source.pixels[min(start + p, stop - 1)]
+            for r in range(height):
+                sums[r][p] = splat(bias[r] if bias else 0)
+        for t in range(terms):
+            at = source.rows[t]
+            # The operands along the tile's shorter side stay in registers: loop over them last.
+            if height > width:
+                for r in range(height):
+                    for p in range(width):
+                        sums[r][p] += splat(w[r * w_row + t]) * load(column[p] + at)
+            else:
+                for p in range(width):
+                    for r in range(height):
+                        sums[r][p] += splat(w[r * w_row + t]) * load(column[p] + at)
+        for p in range(width):
+            if start + p < stop:
+                to = target.data + target.pixels[start + p]
+                if bias:
+                    for r in range(height):
+                        store(to + target.rows[r], sums[r][p])
+                else:
+                    for r in range(height):
+                        store(to + target.rows[r], load(to + target.rows[r]) + sums[r][p])
+        start += width
+
+
+cdef void multiply(
+    Py_ssize_t rows, Py_ssize_t terms, Py_ssize_t pixels,
+    const float* w, Py_ssize_t w_row, const float* bias, Matrix source, Matrix target,
+) noexcept nogil:
+    """target[r, p] += sum over t of w[r, t] * source[t, p].
+
+    Given a bias, the sum is added to bias[r] and replaces what target held.
+    """
+    cdef Py_ssize_t start, stop, r
+    cdef const float* a
+    cdef const float* b
+    cdef Matrix part = target
+    for start from 0 <= start < pixels by PIXEL_BLOCK:
+        stop = min(start + PIXEL_BLOCK, pixels)
+        r = 0
+        while r < rows:
+            a, b, part.rows = w + r * w_row, bias + r if bias else NULL, target.rows + r
+            if rows - r >= 6:
+                multiply_rows(6, a, w_row, terms, b, source, part, start, stop)
+                r += 6
+            elif rows - r >= 4:
+                multiply_rows(4, a, w_row, terms, b, source, part, start, stop)
+                r += 4
+            elif rows - r >= 2:
+                multiply_rows(2, a, w_row, terms, b, source, part, start, stop)
+                r += 2
+            else:
+                multiply_rows(1, a, w_row, terms, b, source, part, start, stop)
+                r += 1
+
+
+cdef inline void correlate_rows(
+    int height, const float* g, Py_ssize_t g_row, Matrix x, Py_ssize_t terms,
+    float* dw, Py_ssize_t dw_row, Py_ssize_t start, Py_ssize_t stop,
+) noexcept nogil:
+    cdef int r, t, width = min(SUMS // height, 6)
+    cdef vec sums[TALLEST][WIDEST]
+    cdef const float* row[WIDEST]
+    cdef Py_ssize_t p, at, first = 0
+    while first < terms:
+        for t in range(width):
+            row[t] = x.data + x.rows[min(first + t, terms - 1)]
+            for r in range(height):
+                sums[r][t] = splat(0)
+        for p in range(start, stop):
+            at = x.pixels[p]
+            if height > width:
+                for r in range(height):
+                    for t in range(width):
+                        sums[r][t] += load(g + r * g_row + p * LANES) * load(row[t] + at)
+            else:
+                for t in range(width):
+                    for r in range(height):
+                        sums[r][t] += load(g + r * g_row + p * LANES) * load(row[t] + at)
+        for t in range(width):
+            if first + t < terms:
+                for r in range(height):
+                    dw[r * dw_row + first + t] += lane_sum(sums[r][t])
+        first += width
+
+
+cdef void correlate(
+    Py_ssize_t rows, Py_ssize_t terms, Py_ssize_t pixels,
+    const float* g, Py_ssize_t g_row, Matrix x, float* dw, Py_ssize_t dw_row,
+) noexcept nogil:
+    """dw[r, t] += sum over pixels p, and over the lanes, of g[r, p] * x[t, p]."""
+    cdef Py_ssize_t start, stop, r, block = even_share(pixels, 2 * PIXEL_BLOCK)
+    for start from 0 <= start < pixels by block:
+        stop = min(start + block, pixels)
+        r = 0
+        while r < rows:
+            if rows - r >= 4:
+                correlate_rows(4, g + r * g_row, g_row, x, terms, dw + r * dw_row, dw_row,
+                               start, stop)
+                r += 4
+            elif rows - r >= 2:
+                correlate_rows(2, g + r * g_row, g_row, x, terms, dw + r * dw_row, dw_row,
+                               start, stop)
+                r += 2
+            else:
+                correlate_rows(1, g + r * g_row, g_row, x, terms, dw + r * dw_row, dw_row,
+                               start, stop)
+                r += 1
+
+
+cdef float total(const float* vecs, Py_ssize_t count) noexcept nogil:
+    """The sum of all lanes of `count` consecutive vecs."""
+    cdef vec even = splat(0), odd = splat(0)
+    cdef Py_ssize_t i
+    for i in range(count // 2):
+        even += load(vecs + 2 * i * LANES)
+        odd += load(vecs + (2 * i + 1) * LANES)
+    if count % 2:
+        even += load(vecs + (count - 1) * LANES)
+    return lane_sum(even + odd)
