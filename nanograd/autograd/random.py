@@ -27,19 +27,21 @@ class Generator:
 
     def __init__(self, device: Any = None) -> None:
         self.stream = np.random.default_rng()
+        self.restarts = 0  # tells a DataLoader that drew its seed here to draw again
 
     def manual_seed(self, seed: int) -> Generator:
         """Restart the stream from a seed."""
         self.stream.bit_generator.state = np.random.PCG64(operator.index(seed) % 2**64).state
+        self.restarts += 1
         return self
 
 
-_shared = functools.cache(Generator)  # made on first use: importing numpy.random takes time
+shared = functools.cache(Generator)  # made on first use: importing numpy.random takes time
 
 
 def generator(given: Generator | None = None) -> np.random.Generator:
     """The NumPy generator behind ``given``, or behind the shared stream."""
-    return (given or _shared()).stream
+    return (given or shared()).stream
 
 
 _stream = generator  # for functions whose argument has that name
@@ -52,7 +54,7 @@ def manual_seed(seed: int) -> Generator:
     >>> _ = ng.manual_seed(0); ng.equal(first, ng.randn(3))
     True
     """
-    return _shared().manual_seed(seed)
+    return shared().manual_seed(seed)
 
 
 def _floating(dtype: Any, what: str) -> Any:

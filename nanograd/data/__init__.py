@@ -1,13 +1,24 @@
+"""Datasets, batching and augmentation, with two data sets to learn on."""
 
+from nanograd.data.augment import random_crop, random_flip
+from nanograd.data.dataset import Dataset, Subset, TensorDataset, random_split
 from nanograd.data.digit import prepare_digit
 from nanograd.data.idx import read_idx
+from nanograd.data.loader import DataLoader
 from nanograd.data.mnist import load_mnist
 from nanograd.data.transistor import Table, load_transistor
 
 __all__ = [
+    "DataLoader",
+    "Dataset",
+    "Subset",
     "Table",
+    "TensorDataset",
     "load_mnist",
     "load_transistor",
     "prepare_digit",
+    "random_crop",
+    "random_flip",
+    "random_split",
     "read_idx",
 ]

@@ -38,7 +38,7 @@ def fetch(target: Path, md5: str, mirrors: Sequence[str]) -> None:
             cache.fetch(target.name, downloader=_download_and_unpack)
             return
         except requests.HTTPError as error:
-            reason = f"answered with status {error.response.status_code}"
+            reason = f"answered with status {getattr(error.response, 'status_code', 'unknown')}"
         except requests.exceptions.SSLError:
             reason = "has a certificate that could not be verified"
         except (requests.ConnectionError, requests.Timeout):
