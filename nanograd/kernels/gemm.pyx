@@ -26,16 +26,16 @@ cdef enum:
     TILE_VECS = REGISTERS // 8  # the tile fills three quarters of the registers
     TILE_COLS = TILE_VECS * LANES
     DEPTH = 320                 # the most of k that one block covers
-    B_BLOCK = 48 * 1024         # floats of packed B
+    B_BLOCK = 64 * 1024         # floats of packed B
     A_ROWS = 8 * TILE_ROWS      # rows of A that are packed at a time
     FEW_ROWS = 12
 
 cdef extern from *:
     """
     #ifdef _MSC_VER
-    static __declspec(thread) float packing_space[64 * 1024];
+    static __declspec(thread) float packing_space[80 * 1024];
     #else
-    static __thread float packing_space[64 * 1024];
+    static __thread float packing_space[80 * 1024];
     #endif
     """
     float packing_space[]  # one per thread: B_BLOCK, then A_ROWS * DEPTH, and room to align them
@@ -128,10 +128,12 @@ cdef void choose_method(Plan* plan) noexcept nogil:
     # The method and the depth fix the order of the additions, so they depend on the whole
     # product and never on how threads divide it.
     cdef Product* p = &plan.whole
-    if 2 * p.n <= LANES and p.m > p.n and p.k > 4:
+    if 2 * p.n <= LANES and p.m > p.n and p.k > (4 if p.a.row == 1 else 12 * p.n):
         plan.method, plan.depth = by_transposing, 0
     elif p.b.row == 1 and p.m <= FEW_ROWS and p.k >= 8 * p.m and (p.b.col != 1 or p.n == 1):
         plan.method, plan.depth = by_dot_products, DOT_DEPTH
+    elif p.b.col == 1 and p.m == 1 and p.n >= TILE_COLS and p.k <= 8192:
+        plan.method, plan.depth = by_adding_rows, 0
     elif p.b.col == 1 and p.m <= FEW_ROWS and p.n * p.k > 16 * 1024 and p.n > 4 * TILE_COLS:
         plan.method, plan.depth = by_tiles, 16  # so as to read B along its rows
     else:

@@ -67,6 +67,33 @@ cdef void by_dot_products(const Product* whole, Py_ssize_t depth) noexcept nogil
         activate_rows(whole)
 
 
+cdef inline void add_rows(int count, const Product* p, Py_ssize_t first) noexcept nogil:
+    cdef vec[8] weights
+    cdef vec total
+    cdef const float* b = p.b.data + first * p.b.row
+    cdef Py_ssize_t i, j
+    for i in range(count):
+        weights[i] = splat(p.a.data[(first + i) * p.a.col])
+    for j from 0 <= j < p.n by LANES:
+        total = weights[0] * load_upto(b + j, p.n - j)
+        for i in range(1, count):
+            total += weights[i] * load_upto(b + i * p.b.row + j, p.n - j)
+        store_upto(p.c + j, load_upto(p.c + j, p.n - j) + total, p.n - j)
+
+
+cdef void by_adding_rows(const Product* p, Py_ssize_t unused) noexcept nogil:
+    """For one row: it is a weighted sum of B's rows, which are read once, in memory order."""
+    cdef Py_ssize_t j, first, whole = p.k - p.k % 8
+    for j in range(p.n):
+        p.c[j] = (p.c[j] if p.accumulate else 0) + (p.bias[j] if p.bias else 0)
+    for first in range(0, whole, 8):
+        add_rows(8, p, first)
+    for first in range(whole, p.k):
+        add_rows(1, p, first)
+    if p.activation != IDENTITY:
+        activate_rows(p)
+
+
 cdef void by_transposing(const Product* whole, Py_ssize_t unused) noexcept nogil:
     """For too few columns to fill a vector: compute C.T = B.T @ A.T, which has few rows."""
     cdef float[LANES * TRANSPOSED_ROWS] transposed

@@ -1,62 +1,91 @@
 # The inside of gemm.pyx: packing, and the register tile that does nearly all the arithmetic.
 
-cdef inline void tile(
-    int rows, int vecs, const Product* p, const float* b, Py_ssize_t j
+cdef inline void tile_step(
+    int rows, int vecs, vec[TILE_ROWS][TILE_VECS] sums,
+    const float* a, Py_ssize_t a_row, const float* b,
 ) noexcept nogil:
-    """Compute `rows` rows and `vecs` vectors of C from column j on. Both counts are constants."""
-    cdef vec[TILE_ROWS][TILE_VECS] sums
+    """Add a column of A times a row of B to the tile."""
     cdef vec[TILE_VECS] b_vecs
-    cdef vec a_value
+    cdef int i, v
+    for v in range(vecs):
+        b_vecs[v] = load(b + v * LANES)
+    for i in range(rows):
+        for v in range(vecs):
+            sums[i][v] += splat(a[i * a_row]) * b_vecs[v]
+
+
+cdef inline void tile(
+    int rows, int vecs, int unroll, const Product* p, const float* b, Py_ssize_t b_row, Py_ssize_t j
+) noexcept nogil:
+    """Compute `rows` rows and `vecs` vectors of C from column j on. The counts are constants."""
+    cdef vec[TILE_ROWS][TILE_VECS] sums
     cdef const float* a = p.a.data
     cdef float* c = p.c + j
-    cdef Py_ssize_t i, v, left = p.n - j
+    cdef Py_ssize_t i, v
     for i in range(rows):
         prefetch(c + i * p.c_row)
         for v in range(vecs):
             sums[i][v] = splat(0)
 
-    for _ in range(p.k):
-        for v in range(vecs):
-            b_vecs[v] = load(b + v * LANES)
+    for _ in range(p.k // unroll):
+        for i in range(unroll):
+            tile_step(rows, vecs, sums, a, p.a.row, b + i * b_row)
+            a += p.a.col
+        b += unroll * b_row
+    for i in range(p.k % unroll):
+        tile_step(rows, vecs, sums, a + i * p.a.col, p.a.row, b + i * b_row)
+
+    cdef float[TILE_ROWS * TILE_COLS] ragged
+    cdef vec bias, floor = splat(0 if p.activation == RELU else -INFINITY)
+    if p.n - j < vecs * LANES:
         for i in range(rows):
-            a_value = splat(a[i * p.a.row])
             for v in range(vecs):
-                sums[i][v] += a_value * b_vecs[v]
-        a += p.a.col
-        b += p.b.row
-
-    cdef vec floor = splat(0 if p.activation == RELU else -INFINITY)
-    if left >= vecs * LANES:
-        write_tile(rows, vecs, sums, p, j, vecs * LANES, floor)
-    else:
-        write_tile(rows, vecs, sums, p, j, left, floor)
-
-
-cdef inline void write_tile(
-    int rows, int vecs, vec[TILE_ROWS][TILE_VECS] sums, const Product* p,
-    Py_ssize_t j, Py_ssize_t cols, vec floor,
-) noexcept nogil:
-    cdef Py_ssize_t i, v
-    cdef float* c
-    cdef vec bias, total
-    for v in range(vecs):
-        bias = load_upto(p.bias + j + v * LANES, cols - v * LANES) if p.bias else splat(0)
+                store(ragged + i * TILE_COLS + v * LANES, sums[i][v])
+        write_ragged(p, ragged, j, floor)
+        return
+    if p.bias:
+        for v in range(vecs):
+            bias = load(p.bias + j + v * LANES)
+            for i in range(rows):
+                sums[i][v] += bias
+    if p.accumulate:
         for i in range(rows):
-            c = p.c + i * p.c_row + j + v * LANES
-            total = sums[i][v] + bias
+            for v in range(vecs):
+                sums[i][v] += load(c + i * p.c_row + v * LANES)
+    for i in range(rows):
+        for v in range(vecs):
+            store(c + i * p.c_row + v * LANES, at_least(sums[i][v], floor))
+
+
+cdef void write_ragged(const Product* p, const float* sums, Py_ssize_t j, vec floor) noexcept nogil:
+    """The end of `tile`, for one that sticks out past C's last column."""
+    cdef Py_ssize_t i, v, cols = p.n - j
+    cdef float* c
+    cdef vec total
+    for v from 0 <= v < cols by LANES:
+        for i in range(p.m):
+            c = p.c + i * p.c_row + j + v
+            total = load(sums + i * TILE_COLS + v)
+            if p.bias:
+                total += load_upto(p.bias + j + v, cols - v)
             if p.accumulate:
-                total += load_upto(c, cols - v * LANES)
-            store_upto(c, at_least(total, floor), cols - v * LANES)
+                total += load_upto(c, cols - v)
+            store_upto(c, at_least(total, floor), cols - v)
 
 
 cdef inline void row_of_tiles(int rows, const Product* p, Py_ssize_t panel_step) noexcept nogil:
     cdef const float* b = p.b.data
-    cdef Py_ssize_t j
+    cdef Py_ssize_t j, step
     for j from 0 <= j < p.n by TILE_COLS:
-        if 2 * (p.n - j) > TILE_COLS:
-            tile(rows, TILE_VECS, p, b, j)
+        if p.a.col == 1 and p.n >= TILE_ROWS * TILE_COLS > j and p.k >= 64:  # the next strip of A
+            for step from 0 <= step < p.k by 16:
+                prefetch(p.a.data + (rows + j // TILE_COLS) * p.a.row + step)
+        if 2 * (p.n - j) <= TILE_COLS:
+            tile(rows, TILE_VECS // 2, 1, p, b, p.b.row, j)
+        elif rows == TILE_ROWS and p.b.row == TILE_COLS:  # the usual case deserves unrolling
+            tile(rows, TILE_VECS, 4, p, b, TILE_COLS, j)
         else:
-            tile(rows, TILE_VECS // 2, p, b, j)
+            tile(rows, TILE_VECS, 1, p, b, p.b.row, j)
         b += panel_step
 
 

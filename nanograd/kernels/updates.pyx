@@ -43,18 +43,14 @@ cdef struct Job:
     Py_ssize_t count
 
 
-cdef inline vec remember(float* state, vec value, Py_ssize_t n) noexcept nogil:
+cdef inline vec average(float* state, float decay, vec term, Py_ssize_t n) noexcept nogil:
+    """state = decay * state + term"""
+    cdef vec value = splat(decay) * load_upto(state, n) + term
     # An average that decays for long enough gets stuck among the denormal numbers, on which some
     # processors are a hundred times slower. Store those as 0.
     value = keep(~less(vabs(value), splat(FLT_MIN)), value)
     store_upto(state, value, n)
     return value
-
-
-cdef inline vec average(
-    float* state, float old_weight, float weight, vec value, Py_ssize_t n
-) noexcept nogil:
-    return remember(state, splat(old_weight) * load_upto(state, n) + splat(weight) * value, n)
 
 
 cdef inline void update(int rule, Settings s, Slot p, Py_ssize_t i, Py_ssize_t n) noexcept nogil:
@@ -67,27 +63,23 @@ cdef inline void update(int rule, Settings s, Slot p, Py_ssize_t i, Py_ssize_t n
     if rule == SGD:
         direction = g
         if p.velocity:
-            direction = average(p.velocity + i, s.momentum, s.fresh, g, n)
+            direction = average(p.velocity + i, s.momentum, splat(s.fresh) * g, n)
             if s.nesterov:
                 direction = g + splat(s.momentum) * direction
     elif rule == ADAM:
-        mean = average(p.mean + i, s.momentum, s.fresh, g, n)
-        square = average_square(p.square + i, s, g, n)
+        mean = average(p.mean + i, s.momentum, splat(s.fresh) * g, n)
+        square = average(p.square + i, s.decay, splat(s.complement) * g * g, n)
         direction = mean / (vsqrt(square) * splat(p.correction) + splat(s.eps))
         w *= splat(s.shrink)
     else:  # Adagrad is RMSprop that never forgets
-        square = average_square(p.square + i, s, g, n)
+        square = average(p.square + i, s.decay, splat(s.complement) * g * g, n)
         if p.mean:
-            mean = average(p.mean + i, s.decay, s.complement, g, n)
+            mean = average(p.mean + i, s.decay, splat(s.complement) * g, n)
             square = at_least(square - mean * mean, splat(0))  # rounding can take it below
         direction = g / (vsqrt(square) + splat(s.eps))
         if p.velocity:
-            direction = average(p.velocity + i, s.momentum, 1, direction, n)
+            direction = average(p.velocity + i, s.momentum, direction, n)
     store_upto(p.parameter + i, w - splat(p.lr) * direction, n)
-
-
-cdef inline vec average_square(float* state, Settings s, vec g, Py_ssize_t n) noexcept nogil:
-    return remember(state, splat(s.decay) * load_upto(state, n) + splat(s.complement) * g * g, n)
 
 
 cdef inline void update_range(
@@ -131,10 +123,10 @@ cdef float* writable(list arrays, Py_ssize_t i, ndarray like, str name) except? 
     return floats(x)
 
 
-cdef run(
+cdef void run(
     Settings s, list parameters, list gradients, list velocities, list squares, list means,
     list steps, double lr, double first_decay, double second_decay,
-):
+) except *:
     """Check everything, and only then update. The decays shape the learning rate by step."""
     cdef Py_ssize_t i, pieces = 0, count = len(parameters)
     for entries in (gradients, velocities, squares, means, steps):

@@ -187,7 +187,11 @@ VEC_FUNCTION void store_upto(float *p, vec v, ptrdiff_t n) {
 #if LANES == 16 && defined(X86)
     _mm512_mask_storeu_ps(p, n > 0 ? (1 << n) - 1 : 0, v);
 #elif LANES == 8 && defined(X86) && !defined(__SANITIZE_ADDRESS__)
-    _mm256_maskstore_ps(p, (__m256i)first_lanes(n), v);
+    __m128 part = _mm256_castps256_ps128(v); /* AMD's masked store takes several times as long */
+    if (n <= 0) return;
+    if (n & 4) { _mm_storeu_ps(p, part); part = _mm256_extractf128_ps(v, 1); p += 4; }
+    if (n & 2) { _mm_storel_pi((__m64 *)p, part); part = _mm_movehl_ps(part, part); p += 2; }
+    if (n & 1) _mm_store_ss(p, part);
 #else
     for (int i = 0; i < LANES - 1; i++)
         if (i < n) p[i] = LANE(v, i);
