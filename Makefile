@@ -1,0 +1,46 @@
+# `make run` and `make test` set up everything they need in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+KERNEL_SOURCES := $(wildcard $(addprefix nanograd/kernels/*.,pyx pxd pxi h))
+
+.PHONY: run build test test-slow lint docs benchmark clean
+
+run: build  ## train LeNet on the bundled sample of MNIST
+	$(BIN)/nanograd train
+
+build: .venv/built  ## create .venv and compile the kernels
+
+test: .venv/has-test  ## the quick tests and the doctests
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
+test-slow: .venv/has-test .venv/has-dev  ## the other tests; needs chromium on the PATH
+	$(BIN)/pytest -q -n 2 -m slow --no-skips
+
+lint: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/cython-lint $(filter-out %.h,$(KERNEL_SOURCES))
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/mypy
+
+docs: .venv/has-docs  ## run every lesson, and write the manual to docs/_build/html
+	$(BIN)/sphinx-build -W --keep-going docs docs/_build/html
+
+benchmark: .venv/has-benchmark  ## time nanograd beside PyTorch, JAX and NumPy
+	$(BIN)/python -m benchmarks
+
+clean:
+	rm -rf .venv build docs/_build docs/tutorials
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/built: setup.py pyproject.toml $(KERNEL_SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install -e .
+	touch $@
+
+# Installs one extra of pyproject.toml. Asking pip for ".[extra]" would compile the kernels again.
+.venv/has-%: .venv/built
+	$(BIN)/python -m pip install -q $$($(BIN)/python -c "import tomllib; \
+	  print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']['$*'])")
+	touch $@

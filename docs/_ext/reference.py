@@ -1,0 +1,50 @@
+"""The ``reference`` directive, which lists public names so that none can be left out."""
+
+import importlib
+import inspect
+
+from sphinx.util.docutils import SphinxDirective
+
+import nanograd
+
+
+class Reference(SphinxDirective):
+    """``.. reference:: package [file ...]`` documents the names that those files define."""
+
+    required_arguments = 1
+    optional_arguments = 30
+
+    def run(self):
+        package, *files = self.arguments
+        lines = [f".. currentmodule:: {package}", ""]
+        for name, value in public_names(package).items():
+            if not files or value.__module__.rpartition(".")[2] in files:
+                if inspect.isclass(value):
+                    lines += [f".. autoclass:: {name}", "   :members:", ""]
+                else:
+                    lines += [f".. autofunction:: {name}", ""]
+        return self.parse_text_to_nodes("\n".join(lines))
+
+
+def public_names(package):
+    module = importlib.import_module("nanograd.autograd" if package == "nanograd" else package)
+    values = {name: getattr(module, name) for name in sorted(module.__all__)}
+    return {n: v for n, v in values.items() if inspect.isclass(v) or inspect.isroutine(v)}
+
+
+def check_complete(app, env):
+    documented = env.get_domain("py").objects
+    packages = [f"nanograd.{name}" for name in nanograd._SUBPACKAGES if name != "app"]
+    missing = [
+        f"{package}.{name}"
+        for package in ["nanograd", "nanograd.layer.init", *packages]
+        for name, value in public_names(package).items()
+        if f"{package}.{name}" not in documented or not value.__doc__
+    ]
+    if missing:
+        raise ValueError(f"No docstring, or no place in docs/api: {', '.join(missing)}")
+
+
+def setup(app):
+    app.add_directive("reference", Reference)
+    return {"parallel_read_safe": True}
