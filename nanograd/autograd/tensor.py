@@ -95,6 +95,8 @@ class Tensor(Methods):
         if not wanted and self._node is not None:
             raise GraphError(f"This tensor was computed by {self._node}. Use .detach() instead.")
         self._requires_grad = bool(wanted)
+        if wanted and self._node is None:
+            self._view_of = ()  # it is now a variable of its own, and must take its updates
 
     @property
     def grad(self) -> Tensor | None:

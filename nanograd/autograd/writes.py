@@ -150,7 +150,10 @@ def _in_place(
             return self
         result = function(self, *args, **kwargs)
         _check_fits(self, name, result.shape, result.dtype.kind == "f")
-        return _become(self, result.to(self.dtype))
+        if recorded:
+            return _become(self, result.to(self.dtype))
+        np.copyto(self._writable(), result._array, casting="unsafe")
+        return self
 
     write.__name__, write.__doc__ = name, f"``{function.__name__}``, in place."
     return method(write)

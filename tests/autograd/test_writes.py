@@ -1,0 +1,208 @@
+"""Tensors are values: a write takes effect or raises, and never spoils a gradient."""
+
+import copy
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import nanograd as ng
+from nanograd.layer import Dense, Parameter
+
+
+def address(x):
+    return x.numpy().ctypes.data
+
+
+@pytest.mark.parametrize("convert", [ng.tensor, ng.Tensor, ng.from_numpy, Parameter, lambda x: x])
+def test_a_callers_array_is_copied_on_the_way_in(convert):
+    source, w = np.array([2, 3], np.float32), ng.ones(2, requires_grad=True)
+    loss = (w * convert(source)).sum()
+    source[:] = 99
+    loss.backward()
+    assert w.grad.tolist() == [2, 3]
+
+
+def test_an_index_array_is_copied_too():
+    w, index = ng.ones(2, requires_grad=True), np.array([0])
+    loss = w[index].sum()
+    index[0] = 1
+    loss.backward()
+    assert w.grad.tolist() == [1, 0]
+
+
+WRITES = {
+    "p.data[1] += 1": [1, 3, 3],
+    "p.data[0] = 0": [0, 2, 3],
+    "p.data[p.data > 1] = 0": [1, 0, 0],
+    "p.data += 1": [2, 3, 4],
+    "p.data -= 0.5 * q": [-1, -0.5, 0],
+    "p.data.clamp_(0, 2)": [1, 2, 2],
+    "p.data.clamp_(max=2)": [1, 2, 2],
+    "p.data.add_(q, alpha=-1)": [-3, -3, -3],
+    "p.data.normal_(7, 0)": [7, 7, 7],
+    "p.data.uniform_(7, 7)": [7, 7, 7],
+    "p.data.copy_(q)": [4, 5, 6],
+    "p.data.fill_(4).mul_(2)": [8, 8, 8],
+    "p.data.data.zero_()": [0, 0, 0],
+    "p.data.sqrt_().round_()": [1, 1, 2],
+    "with ng.no_grad(): p -= q": [-3, -3, -3],
+    "with ng.no_grad(): p[1:] *= 2": [1, 4, 6],
+}
+
+
+@pytest.mark.parametrize("statement", WRITES)
+def test_a_write_takes_effect_in_the_same_memory(statement):
+    p = Parameter([1.0, 2.0, 3.0])
+    names, before = {"p": p, "q": ng.tensor([4.0, 5.0, 6.0]), "ng": ng}, address(p)
+    exec(statement, names)
+    assert names["p"] is p and p.tolist() == WRITES[statement]
+    assert address(p) == before and p.is_leaf and p.requires_grad
+
+
+@pytest.mark.parametrize("statement", WRITES)
+def test_a_write_reaches_no_graph_view_clone_or_snapshot(statement):
+    p = Parameter([1.0, 2.0, 3.0])
+    loss, earlier = (p * p).sum(), [p[:], p.clone(), p.detach(), p.numpy(), copy.copy(p)]
+    exec(statement, {"p": p, "q": ng.tensor([4.0, 5.0, 6.0]), "ng": ng})
+    loss.backward()
+    assert p.tolist() == WRITES[statement] and p.grad.tolist() == [2, 4, 6]
+    assert all(value.tolist() == [1, 2, 3] for value in earlier)
+
+
+def test_an_optimizer_step_between_forward_and_backward():
+    w = Parameter(2.0)
+    loss, w.grad = w * w, ng.tensor(1.0)
+    ng.optimizer.SGD([w], lr=1).step()
+    w.grad = None
+    loss.backward()
+    assert (w.item(), w.grad.item()) == (1, 4)
+
+
+def test_gradients_can_be_edited():
+    p = Parameter([1.0, 2.0])
+    p.sum().backward()  # this gradient is one number, broadcast
+    p.grad[ng.tensor([True, False])] = 0
+    before = address(p.grad)
+    p.grad *= 3
+    assert p.grad.tolist() == [0, 3]
+    p.grad.data.zero_()
+    assert p.grad.tolist() == [0, 0] and address(p.grad) == before
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "x[0][1] = 5",
+        "x[0][1] += 5",
+        "x.view(-1)[1] += 5",
+        "x.T[0] = 5",
+        "x.data[0].zero_()",
+        "x[0].data.fill_(5)",
+        "x.data.view(-1)[0] = 5",
+        "x.detach().zero_()",
+        "x.flatten()[1:][1:][1:].normal_()",
+        "x.chunk(2)[0].mul_(2)",
+        "x.diagonal().fill_(5)",
+        "x.unsqueeze(0).expand(3, 2, 2)[0] = 5",
+    ],
+)
+def test_a_write_that_would_be_lost_raises(statement):
+    x = ng.ones(2, 2)
+    with pytest.raises(ng.GraphError, match=r"x\[i, j\] = v"):
+        exec(statement, {"x": x})
+    assert x.tolist() == [[1, 1], [1, 1]]
+
+
+def test_a_view_of_a_tensor_that_is_gone_is_an_ordinary_tensor():
+    x = ng.arange(4).reshape(2, 2)
+    x[0, 1] = 9
+    assert x.tolist() == [[0, 9], [2, 3]]
+    with pytest.raises(ng.GraphError):
+        x[0][0] = 9
+
+
+def test_augmented_assignment_on_a_view_rebinds_the_name_alone():
+    x = ng.ones(2, 2)
+    row = x[0]
+    row += 1
+    assert row.tolist() == [2, 2] and x.sum().item() == 4
+
+
+def test_a_detached_tensor_that_is_made_trainable_takes_its_updates():
+    start = ng.ones(1)
+    parameters = [start.detach().requires_grad_()]
+    with ng.no_grad():
+        for p in parameters:
+            p -= 1
+    assert (parameters[0].item(), start.item()) == (0, 1)
+
+
+def test_exported_arrays_are_read_only():
+    layer = Dense(1, 1)
+    for array in layer.weight.numpy(), np.asarray(layer.weight), layer.state_dict()["weight"]:
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 1
+
+
+def test_swapping_data_out_and_back():
+    p = Parameter([1.0])
+    old = p.data
+    p.data = ng.tensor([5.0])
+    assert (old.item(), p.item()) == (1, 5)
+    p.data = old
+    assert p.item() == 1
+
+
+def test_a_tracked_leaf_is_not_changed_while_recording():
+    w = Parameter([1.0])
+    with pytest.raises(ng.GraphError, match="no_grad"):
+        w -= 1
+    assert w.item() == 1
+
+
+@pytest.mark.parametrize(
+    ("statement", "error"),
+    [
+        ("x += ng.ones(2, 2)", ng.ShapeError),
+        ("x[:] = ng.ones(3)", ng.ShapeError),
+        ("x /= 2", ng.DTypeError),
+        ("x[[0, 5]] = 7", ng.RangeError),
+    ],
+)
+def test_a_refused_write_changes_nothing(statement, error):
+    x = ng.tensor([1, 2])
+    with pytest.raises(error):
+        exec(statement, {"x": x, "ng": ng})
+    assert x.tolist() == [1, 2]
+
+
+def test_tracked_writes_have_the_right_derivatives():
+    def program(a, b):
+        y = a.exp()
+        y[0] = b[1] * y[1, 2]
+        y[1, [0, 0, 2]] = b  # the first of these writes is overwritten
+        y[y > 100] = 0
+        y[:, 1] += b**2
+        y *= y
+        y[1:] = y[:-1]
+        total = ng.zeros(3, dtype=ng.float64)
+        total += y.sum(0)
+        return total.add_(b, alpha=2).relu_()
+
+    assert ng.gradcheck(program, [ng.rand(3, 3), ng.rand(3)], order=2)
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+def test_filling_rows_never_copies_the_table(tracked):
+    table, rows = ng.zeros(200, 2000), ng.ones(200, 2000).requires_grad_(tracked)
+    before = address(table)
+    for i in range(200):
+        table[i] = rows[i] * 2
+        assert address(table) == before
+    if tracked:
+        tracemalloc.start()
+        table.sum().backward()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert (rows.grad == 2).all() and peak < 2.5 * table.numpy().nbytes
