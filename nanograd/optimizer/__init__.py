@@ -1,0 +1,42 @@
+"""Optimizers, which turn gradients into new weights, and schedules for their learning rates."""
+
+from typing import NoReturn
+
+from nanograd.layer.renamed import refuse
+from nanograd.optimizer.base import Optimizer
+from nanograd.optimizer.rules import SGD, Adagrad, Adam, AdamW, RMSprop
+from nanograd.optimizer.schedules import (
+    CosineDecay,
+    ExponentialDecay,
+    ReduceOnPlateau,
+    Schedule,
+    StepDecay,
+)
+
+__all__ = [
+    "SGD",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "CosineDecay",
+    "ExponentialDecay",
+    "Optimizer",
+    "RMSprop",
+    "ReduceOnPlateau",
+    "Schedule",
+    "StepDecay",
+]
+
+_RENAMED = {
+    "lr_scheduler": "The schedules are in nanograd.optimizer itself: StepDecay, ExponentialDecay, "
+    "CosineDecay and ReduceOnPlateau.",
+    "StepLR": "Use StepDecay, with the same arguments.",
+    "ExponentialLR": "Use ExponentialDecay(optimizer, gamma, 1).",
+    "CosineAnnealingLR": "Use CosineDecay, with the same arguments.",
+    "ReduceLROnPlateau": "Use ReduceOnPlateau, with the same arguments.",
+    "LambdaLR": "Subclass Schedule and write rate(self, step, base).",
+}
+
+
+def __getattr__(name: str) -> NoReturn:
+    refuse(__name__, name, _RENAMED, __all__)
