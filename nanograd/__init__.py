@@ -9,9 +9,20 @@ tensor(6.)
 
 import importlib
 import math
+import os
+import sys
 from typing import Any
 
 import numpy as np
+
+try:
+    from nanograd import kernels
+except ImportError as error:
+    # The nanograd command imports this package before its own code can catch anything.
+    _program = "".join(sys.orig_argv[-len(sys.argv) :][:1])
+    if os.path.basename(_program) in ("nanograd", "nanograd.exe"):
+        sys.exit(f"nanograd: error: {error}")
+    raise
 
 from nanograd.autograd import *
 from nanograd.autograd import distributions

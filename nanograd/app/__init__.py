@@ -1,0 +1,1 @@
+"""The ``nanograd`` command: one module for each of its subcommands."""
