@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from nanograd import kernels
 from nanograd.autograd.convert import as_float, promote
 from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import ShapeError
 from nanograd.autograd.fused import Fused
+from nanograd.autograd.ops.pool import MaxPool, max_pool2d, pool_window
+from nanograd.autograd.ops.windows import Pair, output_sizes, window_places
 from nanograd.autograd.tensor import Tensor, wrap
 
 __all__ = ["batch_norm", "group_norm"]
@@ -37,6 +40,44 @@ class BatchNorm(Fused):
         self.statistics[:] = mean._array, var._array
         return centred * _by_channel(weight / (var + self.eps).sqrt(), x) + _by_channel(bias, x)
 
+    def forward(self, x: Array, weight: Array, bias: Array) -> Any:
+        y, *self.cache = kernels.compiled.batch_norm_forward(x, weight, bias, None, None, self.eps)
+        self.statistics[:] = self.cache
+        return y
+
+    def backward(self, grad: Array, x: Array, weight: Array, bias: Array) -> Any:
+        mean, var, *pool = self.cache
+        return kernels.compiled.batch_norm_backward(
+            grad, x, weight, mean, var, self.eps, True, self.needs[0], *pool
+        )
+
+
+class PooledBatchNorm(BatchNorm):
+    """Batch norm and then a max-pool.
+
+    With a positive weight the largest input gives the largest output, so the kernel pools first
+    and normalises only what is left. The statistics still come from the whole input.
+    """
+
+    window: dict[str, Pair]  # MaxPool's settings
+
+    def definition(self, x: Tensor, weight: Tensor, bias: Tensor) -> Any:
+        y = BatchNorm.apply(x, weight, bias, eps=self.eps, statistics=self.statistics)
+        return MaxPool.apply(y, **self.window)
+
+    def has_kernel(self, *arrays: Array) -> bool:
+        return bool((arrays[1] > 0).all()) and math.prod(arrays[0].shape[2:]) > 1
+
+    def forward(self, x: Array, weight: Array, bias: Array) -> Any:
+        window = self.window["kernel"], self.window["stride"], self.window["padding"], (1, 1)
+        size = output_sizes(x.shape, *window)
+        pooled, winners = kernels.compiled.max_pool2d_forward(x, size, *window)
+        y, *self.statistics[:] = kernels.compiled.batch_norm_forward(
+            x, weight, bias, None, None, self.eps, pooled
+        )
+        self.cache = *self.statistics, pooled, winners
+        return y
+
 
 class FrozenBatchNorm(Fused):
     """The same formula with a given mean and variance, as used in eval mode."""
@@ -46,6 +87,18 @@ class FrozenBatchNorm(Fused):
     def definition(self, x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, var: Tensor) -> Any:
         scale = weight / (var + self.eps).sqrt()
         return (x - _by_channel(mean, x)) * _by_channel(scale, x) + _by_channel(bias, x)
+
+    def has_kernel(self, *arrays: Array) -> bool:
+        return not any(self.needs[3:])
+
+    def forward(self, x: Array, weight: Array, bias: Array, mean: Array, var: Array) -> Any:
+        return kernels.compiled.batch_norm_forward(x, weight, bias, mean, var, self.eps)[0]
+
+    def backward(self, grad: Array, x: Array, weight: Array, bias: Array, *given: Array) -> Any:
+        grads = kernels.compiled.batch_norm_backward(
+            grad, x, weight, *given, self.eps, False, self.needs[0]
+        )
+        return *grads, None, None
 
 
 class GroupNormalization(Fused):
@@ -59,6 +112,16 @@ class GroupNormalization(Fused):
         centred = rows - rows.mean(2, keepdim=True)
         z = centred / ((centred**2).mean(2, keepdim=True) + self.eps).sqrt()
         return z.reshape(x.shape) * _by_channel(weight, x) + _by_channel(bias, x)
+
+    def forward(self, x: Array, weight: Array, bias: Array) -> Any:
+        y, *self.cache = kernels.compiled.group_norm_forward(x, weight, bias, self.groups, self.eps)
+        return y
+
+    def backward(self, grad: Array, x: Array, weight: Array, bias: Array) -> Any:
+        dx, *per_example = kernels.compiled.group_norm_backward(
+            grad, x, weight, *self.cache, self.groups, self.eps
+        )
+        return dx, *(kernels.reduce("sum", each, (0,), keepdims=False) for each in per_example)
 
 
 def _operands(what: str, x: Any, weight: Any, bias: Any, *statistics: Any) -> list[Tensor]:
@@ -89,11 +152,14 @@ def batch_norm(
     training: bool = False,
     momentum: float = 0.1,
     eps: float = 1e-5,
+    *,
+    max_pool: tuple[Any, Any, Any] | None = None,
 ) -> Tensor:
     """Give each channel of (N, C, ...) mean 0 and variance 1, then scale and shift it.
 
     In training it uses the batch's statistics and moves the running ones towards them.
-    Otherwise it uses the running ones.
+    Otherwise it uses the running ones. ``max_pool=(kernel_size, stride, padding)`` gives the
+    result of a following :func:`max_pool2d`, in less time.
 
     >>> ng.batch_norm([[1.0], [3.0]], None, None, training=True).round()
     tensor([[-1.],
@@ -104,7 +170,8 @@ def batch_norm(
     if not training:
         if len(given) != 2:
             raise ShapeError("batch_norm needs running_mean and running_var, or training=True.")
-        return FrozenBatchNorm.apply(x, weight, bias, *given, eps=eps)
+        y = FrozenBatchNorm.apply(x, weight, bias, *given, eps=eps)
+        return max_pool2d(y, *max_pool) if max_pool else y
     count = x.shape[0] * math.prod(x.shape[2:])
     if count == 1:
         raise ShapeError(
@@ -112,7 +179,13 @@ def batch_norm(
             "predict, call model.eval() first; to train, use a larger batch or drop_last=True."
         )
     statistics: list[Array] = []
-    y = BatchNorm.apply(x, weight, bias, eps=eps, statistics=statistics)
+    if max_pool and x.ndim == 4:
+        window = pool_window("max_pool2d", *max_pool)
+        window_places("max_pool2d", x.shape, **window, dilation=(1, 1))
+        y = PooledBatchNorm.apply(x, weight, bias, eps=eps, statistics=statistics, window=window)
+    else:
+        y = BatchNorm.apply(x, weight, bias, eps=eps, statistics=statistics)
+        y = max_pool2d(y, *max_pool) if max_pool else y
     if count:
         mean, var = statistics
         for buffer, value in (running_mean, mean), (running_var, var * (count / (count - 1))):

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+from nanograd import kernels
 from nanograd.autograd.convert import promote
+from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import ShapeError
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.ops.activation import activate
-from nanograd.autograd.ops.axes import pair
+from nanograd.autograd.ops.axes import Shape, pair
 from nanograd.autograd.ops.indexing import Spread
 from nanograd.autograd.ops.join import pad
-from nanograd.autograd.ops.windows import Pair, as_batch, check_window_fits, windows
+from nanograd.autograd.ops.pool import max_pool2d
+from nanograd.autograd.ops.windows import Pair, as_batch, output_sizes, window_places, windows
 from nanograd.autograd.tensor import Tensor
 
 __all__ = ["conv1d", "conv2d", "conv_transpose2d"]
@@ -23,11 +26,13 @@ class Convolution(Fused):
     dw correlates x with dy, and dx is the transposed convolution of dy.
     """
 
+    saves = "both"
     stride: Pair
     padding: Pair
     dilation: Pair
     groups: int
     activation: str | None
+    pool: Pair | None = None
 
     def definition(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         (top, left), (outputs, inputs, height, width) = self.padding, weight.shape
@@ -37,6 +42,40 @@ class Convolution(Fused):
         y = filters @ seen.reshape(n, self.groups, inputs * height * width, rows * columns)
         y = y.reshape(n, outputs, rows, columns)
         return activate(y if bias is None else y + bias.reshape(-1, 1, 1), self.activation)
+
+    def forward(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
+        size = output_sizes(x.shape, weight.shape[2:], self.stride, self.padding, self.dilation)
+        settings = self.stride, self.padding, self.dilation, self.groups
+        if self.pool:
+            size = size[0] // self.pool[0], size[1] // self.pool[1]
+        y = kernels.compiled.conv2d_forward(x, weight, bias, size, *settings, self.pool)
+        if self.pool:
+            y, self.cache = y
+        return kernels.compiled.unary(self.activation, y) if self.activation else y
+
+    def backward(self, grad: Array, x: Array, weight: Array, *rest: Array) -> Any:
+        if self.activation:
+            grad = kernels.compiled.binary(f"{self.activation}_backward", rest[-1], grad)
+        grad = kernels.contiguous(grad)
+        settings = self.stride, self.padding, self.dilation, self.groups, self.pool, self.cache
+        dx = dw = db = None
+        if self.needs[0]:
+            dx = kernels.compiled.conv2d_input_gradient(grad, weight, x.shape[2:], *settings)
+        if any(self.needs[1:]):
+            dw, db = kernels.compiled.conv2d_weight_gradient(x, grad, weight.shape[2:], *settings)
+        return (dx, dw, db)[: len(self.needs)]
+
+
+class PooledConvolution(Convolution):
+    """A convolution, its activation, and a max-pool whose stride is its window.
+
+    The activations never decrease, so the largest input gives the largest output. The kernel can
+    therefore pool first, and only the pooled result is activated or written to memory.
+    """
+
+    def definition(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        settings = self.stride, self.padding, self.dilation, self.groups
+        return activate(max_pool2d(conv2d(x, weight, bias, *settings), self.pool), self.activation)
 
 
 class TransposedConvolution(Fused):
@@ -67,6 +106,31 @@ class TransposedConvolution(Fused):
         (top, left), (bottom, right) = self.padding, self.output_padding
         y = pad(y, (-left, right - left, -top, bottom - top))
         return y if bias is None else y + bias.reshape(-1, 1, 1)
+
+    def forward(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
+        settings = self.stride, self.padding, self.dilation, self.groups
+        size = _transposed_sizes(x.shape, weight.shape[2:], *settings[:3], self.output_padding)
+        y = kernels.compiled.conv2d_input_gradient(x, weight, size, *settings)
+        return y if bias is None else kernels.binary("add", y, bias.reshape(-1, 1, 1))
+
+    def backward(self, grad: Array, x: Array, weight: Array, *bias: Array) -> Any:
+        settings = self.stride, self.padding, self.dilation, self.groups
+        grad = kernels.contiguous(grad)
+        dx = dw = db = None
+        if self.needs[0]:
+            dx = kernels.compiled.conv2d_forward(grad, weight, None, x.shape[2:], *settings)
+        if self.needs[1]:
+            dw, _ = kernels.compiled.conv2d_weight_gradient(grad, x, weight.shape[2:], *settings)
+        if bias and self.needs[2]:
+            db = kernels.reduce("sum", grad, (0, 2, 3), keepdims=False)
+        return (dx, dw, db)[: len(self.needs)]
+
+
+def _transposed_sizes(
+    shape: Shape, kernel: Shape, stride: Pair, padding: Pair, dilation: Pair, extra: Pair
+) -> Shape:
+    sides = zip(shape[-2:], kernel, stride, padding, dilation, extra, strict=True)
+    return tuple((n - 1) * s + d * (k - 1) + 1 - 2 * p + e for n, k, s, p, d, e in sides)
 
 
 def _operands(
@@ -109,10 +173,12 @@ def conv2d(
     groups: int = 1,
     *,
     activation: str | None = None,
+    max_pool: Any = None,
 ) -> Tensor:
     """Slide filters of shape (out, in / groups, height, width) over images (N, in, H, W).
 
     ``padding`` is a number, a pair, "valid" or "same". ``activation`` is as for :func:`linear`.
+    ``max_pool=k`` gives the result of a following ``max_pool2d(y, k)``, in less time.
 
     >>> ng.conv2d(ng.ones(1, 1, 3, 3), ng.ones(1, 1, 2, 2)).squeeze()
     tensor([[4., 4.],
@@ -129,9 +195,16 @@ def conv2d(
         if tall % 2 or wide % 2:
             images = pad(images, (0, wide % 2, 0, tall % 2))
     padding = pair(0 if padding == "valid" else padding, "padding", 0)
-    check_window_fits("conv2d", images, kernel, padding, dilation)
+    size = window_places("conv2d", images.shape, kernel, stride, padding, dilation)
     settings = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
-    y = Convolution.apply(images, weight, *rest, **settings, activation=activation)
+    if max_pool is None:
+        y = Convolution.apply(images, weight, *rest, **settings, activation=activation)
+    else:
+        pool = pair(max_pool, "max_pool", 1)
+        window_places("max_pool2d", (len(images), len(weight), *size), pool, pool, (0, 0), (1, 1))
+        y = PooledConvolution.apply(
+            images, weight, *rest, **settings, activation=activation, pool=pool
+        )
     return y if x.ndim == 4 else y.squeeze(0)
 
 
@@ -173,12 +246,11 @@ def conv_transpose2d(
     x, weight, *rest = _operands(what, x, weight, bias, groups, sides=2, transposed=True)
     stride, dilation = pair(stride, "stride", 1), pair(dilation, "dilation", 1)
     padding, extra = pair(padding, "padding", 0), pair(output_padding, "output_padding", 0)
-    for i, (n, k) in enumerate(zip(x.shape[-2:], weight.shape[2:], strict=True)):
-        size = (n - 1) * stride[i] + dilation[i] * (k - 1) + 1 - 2 * padding[i] + extra[i]
-        if n < 1 or size < 1:
-            raise ShapeError(f"{what} with padding {padding} leaves nothing of shape {x.shape}.")
-        if extra[i] >= max(stride[i], dilation[i]):
-            raise ShapeError(f"output_padding {extra} must be smaller than the stride {stride}.")
+    size = _transposed_sizes(x.shape, weight.shape[2:], stride, padding, dilation, extra)
+    if min(*x.shape[-2:], *size) < 1:
+        raise ShapeError(f"{what} with padding {padding} leaves nothing of shape {x.shape}.")
+    if any(e >= max(s, d) for e, s, d in zip(extra, stride, dilation, strict=True)):
+        raise ShapeError(f"output_padding {extra} must be smaller than the stride {stride}.")
     settings = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
     y = TransposedConvolution.apply(
         as_batch(what, x), weight, *rest, **settings, output_padding=extra

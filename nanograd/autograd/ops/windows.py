@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from nanograd.autograd.errors import ShapeError
+from nanograd.autograd.ops.axes import Shape
 from nanograd.autograd.ops.join import stack
 from nanograd.autograd.tensor import Tensor
 
@@ -12,6 +13,13 @@ Pair = tuple[int, int]
 def output_size(size: int, kernel: int, stride: int, padding: int, dilation: int = 1) -> int:
     """How many places a window can stand along one side."""
     return (size + 2 * padding - dilation * (kernel - 1) - 1) // stride + 1
+
+
+def output_sizes(shape: Shape, kernel: Shape, stride: Pair, padding: Pair, dilation: Pair) -> Pair:
+    return (
+        output_size(shape[2], kernel[0], stride[0], padding[0], dilation[0]),
+        output_size(shape[3], kernel[1], stride[1], padding[1], dilation[1]),
+    )
 
 
 def windows(x: Tensor, kernel: Pair, stride: Pair, dilation: Pair = (1, 1)) -> Tensor:
@@ -36,10 +44,15 @@ def as_batch(what: str, x: Tensor, sides: int = 2) -> Tensor:
     return x if x.ndim == sides + 2 else x.unsqueeze(0)
 
 
-def check_window_fits(what: str, x: Tensor, kernel: Pair, padding: Pair, dilation: Pair) -> None:
-    reach = tuple(d * (k - 1) + 1 for k, d in zip(kernel, dilation, strict=True))
-    if any(n < 1 or n + 2 * p < r for n, p, r in zip(x.shape[2:], padding, reach, strict=True)):
+def window_places(
+    what: str, shape: Shape, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair
+) -> Pair:
+    """The output's height and width, or an error if the window does not fit."""
+    size = output_sizes(shape, kernel, stride, padding, dilation)
+    if min(*size, *shape[2:]) < 1:
+        reach = tuple(d * (k - 1) + 1 for k, d in zip(kernel, dilation, strict=True))
         raise ShapeError(
-            f"{what} has a window of {reach}, which does not fit an input of shape {x.shape} with "
+            f"{what} has a window of {reach}, which does not fit an input of shape {shape} with "
             f"padding {padding}. Add padding, use a smaller kernel, or pool less before it."
         )
+    return size
