@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from nanograd.autograd.errors import ShapeError
@@ -11,6 +12,8 @@ from nanograd.autograd.ops.conv import conv2d
 from nanograd.autograd.tensor import Tensor
 from nanograd.layer.base import Layer
 from nanograd.layer.dense import Activation, Weighted
+from nanograd.layer.pool import MaxPool2d
+from nanograd.layer.pool_fusion import pooled, up_to_pool
 
 
 class Conv2d(Weighted):
@@ -44,10 +47,21 @@ class Conv2d(Weighted):
         self.stride, self.dilation = pair(stride, "stride", 1), pair(dilation, "dilation", 1)
         self.padding = padding if padding in ("same", "valid") else pair(padding, "padding", 0)
 
+    def absorbs(self, following: Sequence[Layer]) -> int:
+        count = up_to_pool(self, following, tiling=True)
+        return (
+            count if count and self.split_activation(())[1] is None else super().absorbs(following)
+        )
+
     def forward(self, x: Any, *, then: Sequence[Layer] = ()) -> Tensor:
+        convolve = partial(
+            conv2d, x, self.weight, self.bias, self.stride, self.padding, self.dilation, self.groups
+        )
+        if then and isinstance(then[-1], MaxPool2d):
+            convolve = partial(convolve, activation=self.split_activation(())[0])
+            return pooled(lambda pool: convolve(max_pool=pool.kernel_size), convolve, then)
         fused, after = self.split_activation(then)
-        settings = self.stride, self.padding, self.dilation, self.groups
-        y = conv2d(x, self.weight, self.bias, *settings, activation=fused)
+        y = convolve(activation=fused)
         return y if after is None else after(y)
 
     def extra_repr(self) -> str:

@@ -19,9 +19,7 @@ def randn(seed, *shape):
 def assert_all_close(actual, expected):
     for a, b in zip(actual, expected, strict=True):
         assert a.dtype == np.float32
-        np.testing.assert_allclose(
-            a, b.reshape(a.shape), atol=2e-5 * max(np.abs(b).max(), 1)
-        )
+        np.testing.assert_allclose(a, b.reshape(a.shape), atol=2e-5 * max(np.abs(b).max(), 1))
 
 
 def normalise(x, weight, bias, grad, axes):
@@ -46,9 +44,7 @@ def test_batch_norm_in_training(compiled, images, channels, pixels):
     *expected, dx, z = normalise(flat, weight[:, None], bias[:, None], g, (0, 2))
     y, mean, variance = compiled.batch_norm_forward(x, weight, bias, None, None, EPS)
     assert_all_close((y, mean, variance), expected)
-    grads = compiled.batch_norm_backward(
-        grad, x, weight, mean, variance, EPS, True, True
-    )
+    grads = compiled.batch_norm_backward(grad, x, weight, mean, variance, EPS, True, True)
     assert_all_close(grads, (dx, (g * z).sum((0, 2)), g.sum((0, 2), float)))
 
 
@@ -57,15 +53,11 @@ def test_batch_norm_in_training(compiled, images, channels, pixels):
 def test_batch_norm_in_evaluation(compiled, images, channels, pixels):
     x, weight, bias, grad = arrays(images, channels, pixels)
     mean, variance = randn(4, channels), randn(5, channels) ** 2
-    flat, g = (
-        a.reshape(images, channels, -1).swapaxes(1, 2).astype(float) for a in (x, grad)
-    )
+    flat, g = (a.reshape(images, channels, -1).swapaxes(1, 2).astype(float) for a in (x, grad))
     deviation = np.sqrt(variance.astype(float) + EPS)
     z = (flat - mean) / deviation
     y, _, _ = compiled.batch_norm_forward(x, weight, bias, mean, variance, EPS)
-    grads = compiled.batch_norm_backward(
-        grad, x, weight, mean, variance, EPS, False, True
-    )
+    grads = compiled.batch_norm_backward(grad, x, weight, mean, variance, EPS, False, True)
     expected = (a.swapaxes(1, 2) for a in (z * weight + bias, g * weight / deviation))
     assert_all_close((y, *grads), (*expected, (g * z).sum((0, 1)), g.sum((0, 1))))
 
@@ -79,12 +71,8 @@ def test_batch_norm_of_a_pooled_input(compiled, images, channels, width, stride)
     pooled, winners = compiled.max_pool2d_forward(x, *pool)
     weight, grad = abs(weight), randn(6, *pooled.shape)
     g = compiled.max_pool2d_backward(grad, winners, (width, width))
-    full, _, _, dx, z = normalise(
-        x, weight[:, None, None], bias[:, None, None], g, (0, 2, 3)
-    )
-    y, mean, variance = compiled.batch_norm_forward(
-        x, weight, bias, None, None, EPS, pooled
-    )
+    full, _, _, dx, z = normalise(x, weight[:, None, None], bias[:, None, None], g, (0, 2, 3))
+    y, mean, variance = compiled.batch_norm_forward(x, weight, bias, None, None, EPS, pooled)
     assert_all_close([y], [compiled.max_pool2d_forward(np.float32(full), *pool)[0]])
     grads = compiled.batch_norm_backward(
         grad, x, weight, mean, variance, EPS, True, True, pooled, winners
@@ -112,9 +100,7 @@ def plain_batch_norm(compiled, x):
 
 @pytest.mark.parametrize("shape", [(3, 1), (1, 1, 3)])
 def test_a_large_mean_costs_no_accuracy(compiled, shape):
-    y, _, _ = plain_batch_norm(
-        compiled, np.float32([30000, 30001, 30002]).reshape(shape)
-    )
+    y, _, _ = plain_batch_norm(compiled, np.float32([30000, 30001, 30002]).reshape(shape))
     np.testing.assert_allclose(y.ravel(), [-1.224736, 0, 1.224736], atol=1e-6)
 
 
@@ -123,17 +109,13 @@ def test_long_sums_stay_accurate(compiled, shape):
     x = np.full(shape, 0.1, np.float32)
     y, mean, variance = plain_batch_norm(compiled, x)
     assert not y.any()
-    _, _, dbias = compiled.batch_norm_backward(
-        x, x, mean, mean, variance, EPS, True, False
-    )
+    _, _, dbias = compiled.batch_norm_backward(x, x, mean, mean, variance, EPS, True, False)
     np.testing.assert_allclose(dbias, 0.1 * x.size / shape[1], rtol=1e-5)
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, 3e38])
 @pytest.mark.parametrize("pixels", [(), (11,)])
-def test_a_value_that_spoils_the_variance_spoils_its_channel_alone(
-    compiled, bad, pixels
-):
+def test_a_value_that_spoils_the_variance_spoils_its_channel_alone(compiled, bad, pixels):
     x = randn(0, 5, 3, *pixels)
     x[2, 1] = bad
     y, _, _ = plain_batch_norm(compiled, x)
@@ -148,9 +130,7 @@ def test_the_number_of_threads_changes_no_bit(compiled):
         for threads in 1, 2:
             kernels.set_num_threads(threads)
             batch = compiled.batch_norm_forward(x, weight, bias, None, None, EPS)
-            batch += compiled.batch_norm_backward(
-                grad, x, weight, *batch[1:], EPS, True, True
-            )
+            batch += compiled.batch_norm_backward(grad, x, weight, *batch[1:], EPS, True, True)
             group = compiled.group_norm_forward(x, weight, bias, 2, EPS)
             group += compiled.group_norm_backward(grad, x, weight, *group[1:], 2, EPS)
             results.append([a.tobytes() for a in batch + group])

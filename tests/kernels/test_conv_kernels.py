@@ -20,9 +20,7 @@ def randn(*shape):
 def assert_close(actual, expected):
     assert actual.dtype == np.float32
     assert actual.shape == expected.shape
-    np.testing.assert_allclose(
-        actual, expected, atol=1e-5 * max(np.abs(expected).max(), 1)
-    )
+    np.testing.assert_allclose(actual, expected, atol=1e-5 * max(np.abs(expected).max(), 1))
 
 
 @dataclass
@@ -77,10 +75,7 @@ class Case:
 
 def convolve(case, x, w, b, dy):
     x = case.pad(x.astype(float))
-    x, dy = (
-        a.reshape(case.images, case.groups, -1, *a.shape[2:])
-        for a in (x, dy.astype(float))
-    )
+    x, dy = (a.reshape(case.images, case.groups, -1, *a.shape[2:]) for a in (x, dy.astype(float)))
     w = w.astype(float).reshape(case.groups, -1, *w.shape[1:])
     y, dx, dw = np.zeros_like(dy), np.zeros_like(x), np.zeros_like(w)
     for tap, seen in case.taps():
@@ -109,9 +104,7 @@ def run(compiled, case, x, w, b, dy):
 
 def check(compiled, case):
     arrays = case.arrays()
-    for actual, expected in zip(
-        run(compiled, case, *arrays), convolve(case, *arrays), strict=True
-    ):
+    for actual, expected in zip(run(compiled, case, *arrays), convolve(case, *arrays), strict=True):
         assert_close(actual, expected)
 
 
@@ -134,13 +127,9 @@ winograd_case = st.builds(
 
 LARGER = {
     "channels in several blocks": Case(3, 150, 20, (5, 4)),
-    "output channels in several blocks": Case(
-        2, 3, 1300, (3, 3), (1, 1), padding=(0, 0)
-    ),
+    "output channels in several blocks": Case(2, 3, 1300, (3, 3), (1, 1), padding=(0, 0)),
     "bands that overlap across slabs": Case(3, 2, 40, (61, 45), (5, 3), padding=(2, 1)),
-    "bands far shorter than the window": Case(
-        1, 2, 3, (70, 9), (21, 2), dilation=(3, 1)
-    ),
+    "bands far shorter than the window": Case(1, 2, 3, (70, 9), (21, 2), dilation=(3, 1)),
     "rows that no window sees": Case(2, 3, 5, (40, 11), (1, 1), (3, 2), (0, 0)),
     "many packs in a slab": Case(131, 5, 7, (2, 2)),
     "one long row": Case(1, 3, 7, (1, 5003), (1, 5), (1, 2), (0, 4), (1, 3)),
@@ -188,9 +177,7 @@ def test_a_nan_reaches_exactly_what_depends_on_it(compiled, channels):
     x, w, b, dy = case.arrays()
     x[3, 1, 4, 5] = dy[8, 0, 2, 2] = np.nan
     arrays = x, w, b, dy
-    for actual, expected in zip(
-        run(compiled, case, *arrays), convolve(case, *arrays), strict=True
-    ):
+    for actual, expected in zip(run(compiled, case, *arrays), convolve(case, *arrays), strict=True):
         np.testing.assert_array_equal(np.isnan(actual), np.isnan(expected))
 
 
@@ -213,9 +200,7 @@ def unaligned(a):
 def test_any_memory_layout(compiled, disguise):
     case = Case(3, 2, 4, (6, 7))
     clean, disguised = case.arrays(), map(disguise, case.arrays())
-    for a, b in zip(
-        run(compiled, case, *clean), run(compiled, case, *disguised), strict=True
-    ):
+    for a, b in zip(run(compiled, case, *clean), run(compiled, case, *disguised), strict=True):
         np.testing.assert_array_equal(a, b)
 
 
@@ -244,23 +229,17 @@ def test_bad_arguments_are_refused(compiled):
 
 
 def max_pool(compiled, case, x):
-    return compiled.max_pool2d_forward(
-        x, case.output_size, case.window, *case.settings[:3]
-    )
+    return compiled.max_pool2d_forward(x, case.output_size, case.window, *case.settings[:3])
 
 
 @examples
 @given(any_case | st.sampled_from([LARGER["one long row"], Case(1, 1, 1, (150, 90))]))
 def test_max_pool(compiled, case):
     x, _, _, _ = case.arrays()
-    x = np.where(
-        x < 0, -np.inf, x.round()
-    )  # many ties, with each other and with the padding
+    x = np.where(x < 0, -np.inf, x.round())  # many ties, with each other and with the padding
     index = case.pad(np.arange(x[0, 0].size).reshape(1, 1, *case.size), -1)
     indices = np.stack([index[seen] for _, seen in case.taps()])
-    values = np.stack(
-        [case.pad(np.maximum(x, -9), -10)[seen] for _, seen in case.taps()]
-    )
+    values = np.stack([case.pad(np.maximum(x, -9), -10)[seen] for _, seen in case.taps()])
     expected = np.take_along_axis(indices, values.argmax(0)[None], 0)[0]
     assume(expected.min() >= 0)  # or some window holds only padding
 
@@ -269,9 +248,7 @@ def test_max_pool(compiled, case):
     np.testing.assert_array_equal(np.maximum(y, -9), values.max(0))
     dy, dx = randn(*y.shape), np.zeros((*x.shape[:2], x[0, 0].size))
     np.add.at(dx, (*np.indices(y.shape)[:2], expected), dy)
-    assert_close(
-        compiled.max_pool2d_backward(dy, winners, case.size), dx.reshape(x.shape)
-    )
+    assert_close(compiled.max_pool2d_backward(dy, winners, case.size), dx.reshape(x.shape))
 
 
 @pytest.mark.parametrize("where", range(4))
@@ -294,16 +271,12 @@ def test_convolution_with_a_pool_equals_one_after_the_other(compiled, case, pool
     # The fused kernel leaves out the rows and columns that the pool would drop.
     cropped = size[0] * pool[0], size[1] * pool[1]
     full = compiled.conv2d_forward(x, w, b, cropped, *case.settings)
-    expected_y, expected_winners = compiled.max_pool2d_forward(
-        full, size, pool, pool, *PLAIN[1:3]
-    )
+    expected_y, expected_winners = compiled.max_pool2d_forward(full, size, pool, pool, *PLAIN[1:3])
     np.testing.assert_array_equal(winners, expected_winners)
     assert_close(y, expected_y)
 
     spread = np.zeros((*y.shape[:2], *case.output_size), np.float32)
-    spread[..., : cropped[0], : cropped[1]] = compiled.max_pool2d_backward(
-        dy, winners, cropped
-    )
+    spread[..., : cropped[0], : cropped[1]] = compiled.max_pool2d_backward(dy, winners, cropped)
     _, dx, dw, db = convolve(case, x, w, b, spread)
     fused = *case.settings, pool, winners
     assert_close(compiled.conv2d_input_gradient(dy, w, case.size, *fused), dx)

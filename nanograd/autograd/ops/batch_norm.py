@@ -52,6 +52,10 @@ class BatchNorm(Fused):
         )
 
 
+def _can_pool_first(x: Array, weight: Array) -> bool:
+    return x.ndim == 4 and x.shape[2] * x.shape[3] > 1 and bool((weight > 0).all())
+
+
 class PooledBatchNorm(BatchNorm):
     """Batch norm and then a max-pool.
 
@@ -66,7 +70,7 @@ class PooledBatchNorm(BatchNorm):
         return MaxPool.apply(y, **self.window)
 
     def has_kernel(self, *arrays: Array) -> bool:
-        return bool((arrays[1] > 0).all()) and math.prod(arrays[0].shape[2:]) > 1
+        return _can_pool_first(*arrays[:2])
 
     def forward(self, x: Array, weight: Array, bias: Array) -> Any:
         window = self.window["kernel"], self.window["stride"], self.window["padding"], (1, 1)
@@ -179,7 +183,7 @@ def batch_norm(
             "predict, call model.eval() first; to train, use a larger batch or drop_last=True."
         )
     statistics: list[Array] = []
-    if max_pool and x.ndim == 4:
+    if max_pool and _can_pool_first(x._array, weight._array):
         window = pool_window("max_pool2d", *max_pool)
         window_places("max_pool2d", x.shape, **window, dilation=(1, 1))
         y = PooledBatchNorm.apply(x, weight, bias, eps=eps, statistics=statistics, window=window)

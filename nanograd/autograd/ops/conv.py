@@ -26,7 +26,6 @@ class Convolution(Fused):
     dw correlates x with dy, and dx is the transposed convolution of dy.
     """
 
-    saves = "both"
     stride: Pair
     padding: Pair
     dilation: Pair
@@ -43,21 +42,24 @@ class Convolution(Fused):
         y = y.reshape(n, outputs, rows, columns)
         return activate(y if bias is None else y + bias.reshape(-1, 1, 1), self.activation)
 
-    def forward(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
+    def forward(self, x: Array, weight: Array, bias: Array | None = None) -> Any:
         size = output_sizes(x.shape, weight.shape[2:], self.stride, self.padding, self.dilation)
         settings = self.stride, self.padding, self.dilation, self.groups
         if self.pool:
             size = size[0] // self.pool[0], size[1] // self.pool[1]
         y = kernels.compiled.conv2d_forward(x, weight, bias, size, *settings, self.pool)
-        if self.pool:
-            y, self.cache = y
-        return kernels.compiled.unary(self.activation, y) if self.activation else y
-
-    def backward(self, grad: Array, x: Array, weight: Array, *rest: Array) -> Any:
+        y, winners = y if self.pool else (y, None)
         if self.activation:
-            grad = kernels.compiled.binary(f"{self.activation}_backward", rest[-1], grad)
+            y = kernels.compiled.unary(self.activation, y)
+        self.cache = y if self.activation else None, winners
+        return y
+
+    def backward(self, grad: Array, x: Array, weight: Array, *bias: Array) -> Any:
+        y, winners = self.cache
+        if self.activation:
+            grad = kernels.compiled.binary(f"{self.activation}_backward", y, grad)
         grad = kernels.contiguous(grad)
-        settings = self.stride, self.padding, self.dilation, self.groups, self.pool, self.cache
+        settings = self.stride, self.padding, self.dilation, self.groups, self.pool, winners
         dx = dw = db = None
         if self.needs[0]:
             dx = kernels.compiled.conv2d_input_gradient(grad, weight, x.shape[2:], *settings)
@@ -107,7 +109,7 @@ class TransposedConvolution(Fused):
         y = pad(y, (-left, right - left, -top, bottom - top))
         return y if bias is None else y + bias.reshape(-1, 1, 1)
 
-    def forward(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
+    def forward(self, x: Array, weight: Array, bias: Array | None = None) -> Any:
         settings = self.stride, self.padding, self.dilation, self.groups
         size = _transposed_sizes(x.shape, weight.shape[2:], *settings[:3], self.output_padding)
         y = kernels.compiled.conv2d_input_gradient(x, weight, size, *settings)

@@ -60,12 +60,12 @@ class AveragePool(Fused):
         top, left = self.padding
         return windows(pad(x, (left, left, top, top)), self.kernel, self.stride).mean(dim=2)
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Array) -> Any:
         size = output_sizes(x.shape, self.kernel, self.stride, self.padding, (1, 1))
         y = kernels.compiled.conv2d_forward(_planes(x), self.filter(), None, size, *self.sliding())
         return y.reshape(*x.shape[:2], *size)
 
-    def backward(self, grad: Array, x: Array) -> Array:
+    def backward(self, grad: Array, x: Array) -> Any:
         transposed = kernels.compiled.conv2d_input_gradient
         dx = transposed(_planes(grad), self.filter(), x.shape[2:], *self.sliding())
         return dx.reshape(x.shape)
