@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import math
 import threading
 import time
 from pathlib import Path
@@ -101,14 +102,14 @@ class DigitReader:
         model = LeNet()
         optimizer = SGD(model.parameters(), lr=self._args.lr)
         steps = len(self._train)
-        steps_per_point = max(1, steps // POINTS_PER_EPOCH)
+        plotted = {math.ceil(steps * (i + 1) / POINTS_PER_EPOCH) for i in range(POINTS_PER_EPOCH)}
         for epoch in range(self._args.epochs):
             start, losses = time.perf_counter(), []
             for step, loss in enumerate(train_epoch(model, optimizer, self._train), 1):
                 if self._stopping.is_set():
                     return
                 losses.append(loss)
-                if (steps - step) % steps_per_point == 0:
+                if step in plotted:
                     with self._lock:
                         self._state["losses"].append((epoch + step / steps, fmean(losses)))
                     losses.clear()
