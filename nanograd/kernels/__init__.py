@@ -37,6 +37,7 @@ if compiled is not None:
     threads.start()
 
 FLOAT32 = np.dtype(np.float32)
+ACTIVATIONS = {None: 0, "relu": 1, "tanh": 2, "sigmoid": 3}  # as numbered in vecmath.pxd
 
 
 def unary(name: str, x: np.ndarray) -> np.ndarray:

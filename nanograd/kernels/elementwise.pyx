@@ -29,8 +29,9 @@ include "layout.pxi"
 cdef enum:
     F_NEG, F_ABS, F_SQRT, F_EXP, F_LOG, F_LOG1P, F_ERF, F_TANH, F_SIGMOID, F_RELU, F_LEAKY_RELU,
     F_SOFTPLUS, F_SILU, F_GELU, F_GELU_TANH
-    F_ADD, F_SUB, F_MUL, F_DIV, F_MAXIMUM, F_MINIMUM, F_TANH_BACKWARD, F_SIGMOID_BACKWARD,
-    F_RELU_BACKWARD, F_LEAKY_RELU_BACKWARD, F_SOFTPLUS_BACKWARD, F_SILU_BACKWARD, F_GELU_BACKWARD,
+    F_ADD, F_SUB, F_MUL, F_DIV, F_MAXIMUM, F_MINIMUM, F_SCALED_MUL, F_LOGISTIC_LOSS,
+    F_LOGISTIC_LOSS_SLOPE, F_TANH_BACKWARD, F_SIGMOID_BACKWARD, F_RELU_BACKWARD,
+    F_LEAKY_RELU_BACKWARD, F_SOFTPLUS_BACKWARD, F_SILU_BACKWARD, F_GELU_BACKWARD,
     F_GELU_TANH_BACKWARD
 
 cdef dict UNARY = {
@@ -41,10 +42,12 @@ cdef dict UNARY = {
 # A backward function takes x (y for tanh, sigmoid and relu), then the gradient of y.
 cdef dict BINARY = {
     "add": F_ADD, "sub": F_SUB, "mul": F_MUL, "div": F_DIV, "maximum": F_MAXIMUM,
-    "minimum": F_MINIMUM, "tanh_backward": F_TANH_BACKWARD, "sigmoid_backward": F_SIGMOID_BACKWARD,
-    "relu_backward": F_RELU_BACKWARD, "leaky_relu_backward": F_LEAKY_RELU_BACKWARD,
-    "softplus_backward": F_SOFTPLUS_BACKWARD, "silu_backward": F_SILU_BACKWARD,
-    "gelu_backward": F_GELU_BACKWARD, "gelu_tanh_backward": F_GELU_TANH_BACKWARD,
+    "minimum": F_MINIMUM, "scaled_mul": F_SCALED_MUL, "logistic_loss": F_LOGISTIC_LOSS,
+    "logistic_loss_slope": F_LOGISTIC_LOSS_SLOPE, "tanh_backward": F_TANH_BACKWARD,
+    "sigmoid_backward": F_SIGMOID_BACKWARD, "relu_backward": F_RELU_BACKWARD,
+    "leaky_relu_backward": F_LEAKY_RELU_BACKWARD, "softplus_backward": F_SOFTPLUS_BACKWARD,
+    "silu_backward": F_SILU_BACKWARD, "gelu_backward": F_GELU_BACKWARD,
+    "gelu_tanh_backward": F_GELU_TANH_BACKWARD,
 }
 
 
@@ -55,6 +58,15 @@ cdef inline vec limited(vec x) noexcept nogil:
 
 cdef inline vec softplus(vec x) noexcept nogil:
     return at_least(x, splat(0)) + vlog1p(vexp(-vabs(x)))
+
+
+cdef inline vec logistic_loss(vec z, vec t) noexcept nogil:
+    return where(less(z, splat(0)), -t, splat(1) - t) * z + vlog1p(vexp(-vabs(z)))
+
+
+cdef inline vec logistic_loss_slope(vec z, vec t) noexcept nogil:
+    cdef vec small = vsigmoid(-vabs(z))  # sigmoid(z) - t, without rounding the sigmoid to 1
+    return where(less(z, splat(0)), small - t, splat(1) - t - small)
 
 
 cdef inline vec gated(vec x, vec gate) noexcept nogil:
@@ -148,6 +160,15 @@ cdef void evaluate(
     elif f == F_MINIMUM:
         for i in range(n):
             y[i] = vmin(a[i], b[i])
+    elif f == F_SCALED_MUL:
+        for i in range(n):
+            y[i] = a[i] * (setting * b[i])
+    elif f == F_LOGISTIC_LOSS:
+        for i in range(n):
+            y[i] = logistic_loss(a[i], b[i])
+    elif f == F_LOGISTIC_LOSS_SLOPE:
+        for i in range(n):
+            y[i] = logistic_loss_slope(a[i], b[i])
     elif f == F_TANH_BACKWARD:
         for i in range(n):
             y[i] = activation_gradient(TANH, a[i], b[i])
@@ -224,7 +245,7 @@ cdef ndarray run(int f, ndarray a, ndarray b, float setting, int ndim, const npy
     if p.binary:
         b = readable(b)
         describe(&p.b, b, ndim, shape)
-    cdef bint cheap = f in (F_NEG, F_ABS, F_RELU, F_RELU_BACKWARD) or F_ADD <= f <= F_MINIMUM
+    cdef bint cheap = f in (F_NEG, F_ABS, F_RELU, F_RELU_BACKWARD) or F_ADD <= f <= F_SCALED_MUL
     cdef int threads = threads_for((6.0 if cheap else 20.0) * p.size)
     with nogil:
         share_out(run_chunks, &p, ceil_div(p.size, CHUNK), threads)
@@ -232,7 +253,7 @@ cdef ndarray run(int f, ndarray a, ndarray b, float setting, int ndim, const npy
 
 
 def unary(str name, x, float setting=0):
-    """`setting` is leaky_relu's slope or softplus's beta."""
+    """`setting` is leaky_relu's slope, softplus's beta or scaled_mul's scale."""
     cdef ndarray a = strided_array(x, "x")
     return run(UNARY[name], a, None, setting, a.ndim, a.shape)
 

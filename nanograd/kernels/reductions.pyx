@@ -27,7 +27,7 @@ cdef enum:
     ROWS = 64          # or rows, when the axis is not the last
     COLUMNS = 512      # of those rows in one task
 
-cdef dict REDUCTIONS = {"sum": SUM, "max": MAX, "min": MIN}
+cdef dict REDUCTIONS = {"sum": SUM, "mean": SUM, "max": MAX, "min": MIN}
 
 cdef struct Pass:  # from (outer, n, inner) to (outer, blocks, inner)
     int kind
@@ -164,7 +164,14 @@ def reduce(str name, array, tuple axes, bint keepdims):
                 kind, partial, cnp.PyArray_MultiplyList(x.shape, axis + 1), n, inner, None
             )
         n, inner = 1, inner * x.shape[axis]
-    return reduce_middle(kind, partial, cnp.PyArray_MultiplyList(x.shape, first), n, inner, out)
+    reduce_middle(kind, partial, cnp.PyArray_MultiplyList(x.shape, first), n, inner, out)
+    cdef Py_ssize_t i, size = cnp.PyArray_SIZE(out)
+    cdef float* result = floats(out)
+    cdef float count = cnp.PyArray_SIZE(x) // max(size, 1)
+    if name == "mean":
+        for i in range(size):
+            result[i] /= count
+    return out
 
 
 cdef struct Statistics:

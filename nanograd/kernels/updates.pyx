@@ -156,11 +156,11 @@ cdef void run(
             slots[i].correction = 1 / sqrt(1 - pow(second_decay, step))
         elif s.rule == ADAGRAD:
             slots[i].lr = lr / (1 + (step - 1) * first_decay)
-    cdef Job job = Job(s, slots, count)
+    cdef Job job
+    job.settings, job.slots, job.count = s, slots, count
+    cdef int threads = threads_for((6.0 if s.rule == SGD else 20.0) * pieces * PIECE)
     with nogil:
-        share_out(
-            update_pieces, &job, pieces, threads_for((6.0 if s.rule == SGD else 20) * pieces * PIECE)
-        )
+        share_out(update_pieces, &job, pieces, threads)
 
 
 def sgd_update(

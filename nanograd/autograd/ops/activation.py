@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from nanograd import kernels
 from nanograd.autograd.convert import as_float
+from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import RangeError
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.ops.arithmetic import where
@@ -20,6 +22,12 @@ class Relu(Fused):
     def definition(self, x: Tensor) -> Any:
         return where(x <= 0, 0, x)  # this way round, NaN passes through
 
+    def forward(self, x: Array) -> Array:
+        return kernels.compiled.unary("relu", x)
+
+    def backward(self, grad: Array, x: Array) -> Array:
+        return kernels.compiled.binary("relu_backward", x, grad)
+
 
 class LeakyRelu(Fused):
     """y = x for positive x, else slope * x."""
@@ -28,6 +36,12 @@ class LeakyRelu(Fused):
 
     def definition(self, x: Tensor) -> Any:
         return where(x > 0, x, self.slope * x)
+
+    def forward(self, x: Array) -> Array:
+        return kernels.compiled.unary("leaky_relu", x, self.slope)
+
+    def backward(self, grad: Array, x: Array) -> Array:
+        return kernels.compiled.binary("leaky_relu_backward", x, grad, self.slope)
 
 
 class Softplus(Fused):
@@ -41,12 +55,27 @@ class Softplus(Fused):
         linear = z > self.threshold
         return where(linear, x, where(linear, 0, z).exp().log1p() / self.beta)
 
+    def has_kernel(self, *arrays: Array) -> bool:
+        return self.threshold >= 20  # past that, the curve and the line are equal in float32
+
+    def forward(self, x: Array) -> Array:
+        return kernels.compiled.unary("softplus", x, self.beta)
+
+    def backward(self, grad: Array, x: Array) -> Array:
+        return kernels.compiled.binary("softplus_backward", x, grad, self.beta)
+
 
 class Silu(Fused):
     """y = x s with s = sigmoid(x), so dy/dx = s (1 + x (1 - s))."""
 
     def definition(self, x: Tensor) -> Any:
         return x * x.sigmoid()
+
+    def forward(self, x: Array) -> Array:
+        return kernels.compiled.unary("silu", x)
+
+    def backward(self, grad: Array, x: Array) -> Array:
+        return kernels.compiled.binary("silu_backward", x, grad)
 
 
 class Gelu(Fused):
@@ -58,6 +87,16 @@ class Gelu(Fused):
         if self.approximate == "tanh":
             return 0.5 * x * (1 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)).tanh())
         return 0.5 * x * (1 + (x / math.sqrt(2)).erf())
+
+    @property
+    def kernel(self) -> str:
+        return "gelu_tanh" if self.approximate == "tanh" else "gelu"
+
+    def forward(self, x: Array) -> Array:
+        return kernels.compiled.unary(self.kernel, x)
+
+    def backward(self, grad: Array, x: Array) -> Array:
+        return kernels.compiled.binary(f"{self.kernel}_backward", x, grad)
 
 
 def activate(x: Tensor, name: str | None) -> Tensor:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from nanograd import kernels
 from nanograd.autograd.convert import as_float, as_tensor
+from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import DTypeError, RangeError, ShapeError
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.ops.arithmetic import where
@@ -23,6 +25,16 @@ class CrossEntropy(Fused):
 
     def definition(self, logits: Tensor, labels: Tensor) -> Tensor:
         return _pick(logits.log_softmax(1), labels, None, self.ignore_index, self.reduction)
+
+    def forward(self, logits: Array, labels: Array) -> Array:
+        loss, self.cache = kernels.compiled.cross_entropy_forward(
+            logits, labels, self.ignore_index, self.reduction
+        )
+        return loss
+
+    def backward(self, grad: Array, logits: Array, labels: Array) -> Any:
+        kernel = kernels.compiled.cross_entropy_backward
+        return kernel(grad, logits, labels, self.cache, self.ignore_index, self.reduction), None
 
 
 def _pick(

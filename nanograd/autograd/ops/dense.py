@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from nanograd import kernels
 from nanograd.autograd.convert import promote
+from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import ShapeError
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.ops.activation import activate
@@ -22,6 +24,16 @@ class Linear(Fused):
     def definition(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         z = x @ weight.T
         return activate(z if bias is None else z + bias, self.activation)
+
+    def forward(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
+        y = kernels.compiled.dense_forward(x, weight, bias, kernels.ACTIVATIONS[self.activation])
+        self.cache = y if self.activation else None  # f'(Z) follows from Y
+        return y
+
+    def backward(self, grad: Array, x: Array, weight: Array, bias: Array | None = None) -> Any:
+        code = kernels.ACTIVATIONS[self.activation]
+        grads = kernels.compiled.dense_backward(grad, x, weight, self.cache, code, self.needs)
+        return grads[:2] if bias is None else grads
 
 
 def linear(x: Any, weight: Any, bias: Any = None, *, activation: str | None = None) -> Tensor:

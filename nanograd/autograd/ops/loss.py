@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from nanograd import kernels
 from nanograd.autograd.convert import as_float, promote
 from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import RangeError, ShapeError
@@ -78,6 +79,18 @@ class MeanSquaredError(Fused):
     def definition(self, y: Tensor, target: Tensor) -> Tensor:
         return reduced((y - target) ** 2, self.reduction)
 
+    def forward(self, y: Array, target: Array) -> Array:
+        error = self.cache = kernels.compiled.binary("sub", y, target)
+        squares = kernels.compiled.binary("mul", error, error)
+        if self.reduction == "none":
+            return squares
+        return kernels.compiled.reduce(self.reduction, squares, tuple(range(y.ndim)), False)
+
+    def backward(self, grad: Array, y: Array, target: Array) -> Any:
+        scale = 2 / max(y.size, 1) if self.reduction == "mean" else 2
+        grad_y = kernels.compiled.binary("scaled_mul", self.cache, grad, scale)
+        return grad_y, -grad_y if self.needs[1] else None
+
 
 class BinaryCrossEntropy(Op):
     """loss = -t log p - (1 - t) log(1 - p), so dloss/dp = (p - t) / (p (1 - p)).
@@ -107,6 +120,13 @@ class BinaryCrossEntropyWithLogits(Fused):
 
     def definition(self, z: Tensor, t: Tensor) -> Tensor:
         return t * softplus(-z) + (1 - t) * softplus(z)
+
+    def forward(self, z: Array, t: Array) -> Array:
+        return kernels.compiled.binary("logistic_loss", z, t)
+
+    def backward(self, grad: Array, z: Array, t: Array) -> Any:
+        slope = kernels.compiled.binary("logistic_loss_slope", z, t)
+        return kernels.binary("mul", grad, slope), -grad * z if self.needs[1] else None
 
 
 def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+from nanograd import kernels
 from nanograd.autograd.convert import as_float
+from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import ShapeError
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.ops.axes import axis
@@ -18,24 +21,46 @@ def _shifted(x: Tensor, dim: int) -> Tensor:
     return x - x.detach().amax(dim, keepdim=True) if x.shape[dim] else x
 
 
+def _along(axis: int, kernel: Callable[..., Array], *arrays: Array, log: bool) -> Array:
+    """The kernels work along the last axis, so any other changes places with it."""
+    if axis >= arrays[0].ndim - 1:
+        return kernel(*arrays, log)
+    swapped = [kernels.contiguous(array.swapaxes(axis, -1)) for array in arrays]
+    return kernels.contiguous(kernel(*swapped, log).swapaxes(axis, -1))
+
+
 class Softmax(Fused):
     """y = e^x / sum(e^x), so dx = y (dy - sum(y dy))."""
 
+    saves = "both"
     axis: int
 
     def definition(self, x: Tensor) -> Any:
         powers = _shifted(x, self.axis).exp()
         return powers / powers.sum(self.axis, keepdim=True)
 
+    def forward(self, x: Array) -> Array:
+        return _along(self.axis, kernels.compiled.softmax_forward, x, log=False)
+
+    def backward(self, grad: Array, x: Array, y: Array) -> Array:
+        return _along(self.axis, kernels.compiled.softmax_backward, grad, y, log=False)
+
 
 class LogSoftmax(Fused):
     """y = x - log(sum(e^x)), so dx = dy - e^y sum(dy)."""
 
+    saves = "both"
     axis: int
 
     def definition(self, x: Tensor) -> Any:
         x = _shifted(x, self.axis)
         return x - x.exp().sum(self.axis, keepdim=True).log()
+
+    def forward(self, x: Array) -> Array:
+        return _along(self.axis, kernels.compiled.softmax_forward, x, log=True)
+
+    def backward(self, grad: Array, x: Array, y: Array) -> Array:
+        return _along(self.axis, kernels.compiled.softmax_backward, grad, y, log=True)
 
 
 def _class_axis(what: str, x: Tensor, dim: int | None) -> int:
