@@ -80,7 +80,8 @@ cdef class Convolution:
                 f"{x_shape} into an output of shape {y_shape}."
             )
         size = y_shape[2] * pool[0], y_shape[3] * pool[1]
-        self.down, self.across = make_axes(x_shape[2:], size, w_shape[2:], stride, dilation, padding)
+        window = w_shape[2:]
+        self.down, self.across = make_axes(x_shape[2:], size, window, stride, dilation, padding)
         self.pool_down, self.pool_across = make_axes(size, y_shape[2:], pool, pool, (1, 1), (0, 0))
         if is_one_row(self.down):
             self.down, self.across = self.across, self.down
