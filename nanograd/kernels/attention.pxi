@@ -1,0 +1,242 @@
+# softmax(scale * Q K^T + mask) V, one head a thread and one block of queries at a time.
+#
+# A block's weights stay in the cache and are never stored, so memory grows with the length and
+# not with its square; the backward pass computes them again. A causal block skips the keys that
+# none of its queries may see. Operands are read through their strides, so the transposed views
+# that split a tensor into heads cost no copy.
+
+cdef enum:
+    BLOCK = 32  # queries
+
+cdef struct Stack:  # matrices in the last two dimensions of an array; `data` is NULL for None
+    char* data
+    int ndim
+    const npy_intp* shape
+    const npy_intp* strides
+
+cdef struct Attention:
+    Stack q, k, v, mask, kept
+    Py_ssize_t heads, queries, keys, key_width, value_width
+    Py_ssize_t padded  # floats in a row of a block's weights
+    float scale
+    bint causal
+
+
+cdef Stack stack(ndarray x) noexcept:
+    if x is None:
+        return Stack(NULL, 0, NULL, NULL)
+    return Stack(<char*>floats(x), x.ndim, x.shape, x.strides)
+
+
+cdef Matrix head_of(Stack x, Py_ssize_t head) noexcept nogil:
+    cdef Py_ssize_t axis, size = sizeof(float)
+    if x.data == NULL:
+        return Matrix(NULL, 0, 0)
+    for axis in range(x.ndim - 3, -1, -1):
+        x.data += head % x.shape[axis] * x.strides[axis]
+        head //= x.shape[axis]
+    return Matrix(<float*>x.data, x.strides[x.ndim - 2] // size, x.strides[x.ndim - 1] // size)
+
+
+cdef list describe(Attention* a, q, k, v, mask, kept, float scale, bint causal):
+    """Check the operands and fill in `a`, which is good for as long as the result is kept."""
+    q, k, v = strided_array(q, "query"), strided_array(k, "key"), strided_array(v, "value")
+    if min(q.ndim, k.ndim, v.ndim) < 2:
+        raise ValueError("query, key and value must each have at least 2 dimensions.")
+    cdef tuple batch = q.shape[:q.ndim - 2]
+    a.queries, a.key_width = q.shape[len(batch)], q.shape[len(batch) + 1]
+    a.keys, a.value_width = v.shape[v.ndim - 2], v.shape[v.ndim - 1]
+    check_shape(k, "key", batch + (a.keys, a.key_width))
+    check_shape(v, "value", batch + (a.keys, a.value_width))
+    if mask is not None:
+        mask = strided_array(mask, "mask")
+        check_shape(mask, "mask", batch + (a.queries, a.keys))
+    if kept is not None:
+        kept = strided_array(kept, "kept")
+        check_shape(kept, "kept", batch + (a.queries, a.keys))
+    a.q, a.k, a.v, a.mask, a.kept = stack(q), stack(k), stack(v), stack(mask), stack(kept)
+    a.heads, a.scale, a.causal = 1, scale, causal
+    for size in batch:
+        a.heads *= size
+    a.padded = round_up(a.keys, 32) + 16  # rows a power of two apart would collide in the cache
+    return [q, k, v, mask, kept]
+
+
+cdef int attention_threads(const Attention* a) noexcept:
+    return threads_for(<double>a.heads * a.queries * a.keys * (a.key_width + a.value_width + 30))
+
+
+cdef void softmax_row(float* row, Py_ssize_t seen, Py_ssize_t n) noexcept nogil:
+    """Softmax of the first `seen` scores, in place, then zeros up to n. All -inf gives zeros."""
+    cdef Py_ssize_t j, whole = seen // LANES * LANES
+    cdef vec x, top = splat(-INFINITY), total = splat(0)
+    if whole < seen:
+        store(row + whole, where(first_lanes(seen - whole), load(row + whole), top))
+    for j from 0 <= j < seen by LANES:
+        top = at_least(top, load(row + j))
+    top = splat(max(lane_max(top), -FLT_MAX))
+    for j from 0 <= j < seen by LANES:
+        x = load(row + j) - top
+        x = keep(~less(x, splat(-80)), vexp(x))  # smaller weights would only breed denormals
+        store(row + j, x)
+        total += x
+    cdef float sum = lane_sum(total)
+    total = splat(0 if sum == 0 else 1 / sum)
+    for j from 0 <= j < seen by LANES:
+        store(row + j, load(row + j) * total)
+    for j from round_up(seen, LANES) <= j < n by LANES:
+        store(row + j, splat(0))
+
+
+cdef Py_ssize_t weigh(
+    const Attention* a, Py_ssize_t head, Py_ssize_t first, Py_ssize_t rows,
+    const float* packed_keys, float* weights,
+) noexcept nogil:
+    """Fill in the weights of a block of queries, and return how many keys the block can see."""
+    cdef Py_ssize_t i, j, n = min(a.keys, first + rows) if a.causal else a.keys
+    cdef Matrix q = from_row(head_of(a.q, head), first), mask = head_of(a.mask, head)
+    cdef float* row
+    multiply(
+        rows, round_up(n, PANEL), a.key_width, q, packed_keys, a.key_width, weights, a.padded, False
+    )
+    for i in range(rows):
+        row = weights + i * a.padded
+        if mask.data != NULL:
+            for j in range(n):
+                row[j] += mask.data[(first + i) * mask.row + j * mask.column]
+        softmax_row(row, min(n, first + i + 1) if a.causal else n, n)
+    return n
+
+
+cdef void drop(
+    const Attention* a, Py_ssize_t head, Py_ssize_t first, Py_ssize_t rows, Py_ssize_t n, float* x
+) noexcept nogil:
+    """Multiply a block by its dropout factors, if there are any."""
+    cdef Py_ssize_t i, j
+    cdef Matrix kept = head_of(a.kept, head)
+    if kept.data != NULL:
+        for i in range(rows):
+            for j in range(n):
+                x[i * a.padded + j] *= kept.data[(first + i) * kept.row + j * kept.column]
+
+
+cdef void attend(
+    const Attention* a, Py_ssize_t head, Py_ssize_t part, Py_ssize_t parts, float* out, float* work
+) noexcept nogil:
+    """The output for one head's blocks number part, part + parts, part + 2 * parts, ..."""
+    cdef Py_ssize_t rows, n, first = part * BLOCK, width = a.value_width
+    cdef float* keys = work + BLOCK * a.padded
+    cdef float* values = keys + packed_size(a.key_width, a.keys)
+    pack(transposed(head_of(a.k, head)), a.key_width, a.keys, a.scale, keys)
+    pack(head_of(a.v, head), a.keys, width, 1, values)
+    out += head * a.queries * width
+    while first < a.queries:
+        rows = min(<Py_ssize_t>BLOCK, a.queries - first)
+        n = weigh(a, head, first, rows, keys, work)
+        drop(a, head, first, rows, n, work)
+        multiply(
+            rows, width, n, Matrix(work, a.padded, 1), values, a.keys,
+            out + first * width, width, False,
+        )
+        first += parts * BLOCK
+
+
+def attention_forward(q, k, v, mask, kept, float scale, bint causal):
+    """`mask` is added to the scores and `kept` multiplies the weights; either may be None."""
+    cdef Attention a
+    operands = describe(&a, q, k, v, mask, kept, scale, causal)
+    cdef ndarray out = empty(operands[0].shape[:a.q.ndim - 1] + (a.value_width,))
+    cdef int threads = attention_threads(&a)
+    cdef Py_ssize_t task, parts = threads if a.heads % threads and a.queries > 2 * BLOCK else 1
+    cdef Py_ssize_t size = (
+        BLOCK * a.padded + packed_size(a.key_width, a.keys) + packed_size(a.keys, a.value_width)
+    )
+    cdef ndarray memory = scratch(threads * size)
+    cdef float* work = floats(memory)
+    cdef float* target = floats(out)
+    for task in prange(a.heads * parts, nogil=True, num_threads=threads, schedule="static"):
+        attend(&a, task // parts, task % parts, parts, target, work + threadid() * size)
+    return out
+
+
+cdef void softmax_row_backward(const float* weights, float* grad, Py_ssize_t n) noexcept nogil:
+    """Turn the gradient of a row of weights into that of its scores: w (g - w . g)."""
+    cdef Py_ssize_t j
+    cdef vec dot = splat(0)
+    for j from 0 <= j < n by LANES:
+        dot += load(weights + j) * load_upto(grad + j, n - j)
+    dot = splat(lane_sum(dot))
+    for j from 0 <= j < n by LANES:
+        store(grad + j, load(weights + j) * (load(grad + j) - dot))
+
+
+cdef void attend_backward(
+    const Attention* a, Py_ssize_t head, Matrix grad,
+    float* dq, float* dk, float* dv, float* dmask, float* work,
+) noexcept nogil:
+    cdef Py_ssize_t first, rows, n, i, key_width = a.key_width, width = a.value_width
+    cdef Matrix q = head_of(a.q, head), k = head_of(a.k, head)
+    cdef Matrix weights = Matrix(work, a.padded, 1)
+    cdef Matrix dscores = Matrix(work + BLOCK * a.padded, a.padded, 1)
+    cdef float* keys_transposed = work + 2 * BLOCK * a.padded
+    cdef float* values_transposed = keys_transposed + packed_size(key_width, a.keys)
+    cdef float* keys = values_transposed + packed_size(width, a.keys)
+    cdef float* block = keys + packed_size(a.keys, key_width)
+    pack(transposed(k), key_width, a.keys, a.scale, keys_transposed)
+    pack(transposed(head_of(a.v, head)), width, a.keys, 1, values_transposed)
+    pack(k, a.keys, key_width, a.scale, keys)
+    dq += head * a.queries * key_width
+    dk += head * a.keys * key_width
+    dv += head * a.keys * width
+    memset(dk, 0, a.keys * key_width * sizeof(float))
+    memset(dv, 0, a.keys * width * sizeof(float))
+    for first from 0 <= first < a.queries by BLOCK:
+        rows = min(<Py_ssize_t>BLOCK, a.queries - first)
+        n = weigh(a, head, first, rows, keys_transposed, weights.data)
+        # dweights = grad V^T, which goes back through dropout and softmax to become dscores.
+        multiply(
+            rows, round_up(n, PANEL), width, from_row(grad, first), values_transposed, width,
+            dscores.data, a.padded, False,
+        )
+        drop(a, head, first, rows, n, dscores.data)
+        for i in range(rows):
+            softmax_row_backward(from_row(weights, i).data, from_row(dscores, i).data, n)
+            if dmask != NULL:
+                memcpy(
+                    dmask + (head * a.queries + first + i) * a.keys,
+                    from_row(dscores, i).data, n * sizeof(float),
+                )
+        # dQ = scale dscores K;  dK += scale dscores^T Q;  dV += weights^T grad.
+        multiply(
+            rows, key_width, n, dscores, keys, a.keys, dq + first * key_width, key_width, False
+        )
+        pack(from_row(q, first), rows, key_width, a.scale, block)
+        multiply(n, key_width, rows, transposed(dscores), block, rows, dk, key_width, True)
+        drop(a, head, first, rows, n, weights.data)
+        pack(from_row(grad, first), rows, width, 1, block)
+        multiply(n, width, rows, transposed(weights), block, rows, dv, width, True)
+
+
+def attention_backward(grad, q, k, v, mask, kept, float scale, bint causal, bint of_mask):
+    """The gradients of q, k and v, and that of the mask if `of_mask`, or else None."""
+    cdef Attention a
+    operands = describe(&a, q, k, v, mask, kept, scale, causal)
+    cdef tuple rows = operands[0].shape[:a.q.ndim - 1]
+    grad = strided_array(grad, "grad")
+    check_shape(grad, "grad", rows + (a.value_width,))
+    cdef Stack grads = stack(grad)
+    cdef ndarray dq = empty_like(q), dk = empty_like(k), dv = empty_like(v)
+    cdef ndarray dmask = zeros(rows + (a.keys,)) if of_mask else None
+    cdef int threads = attention_threads(&a)
+    cdef Py_ssize_t head, size = (
+        2 * BLOCK * a.padded + packed_size(a.key_width + a.value_width, a.keys)
+        + packed_size(a.keys, a.key_width) + packed_size(BLOCK, max(a.key_width, a.value_width))
+    )
+    cdef ndarray memory = scratch(threads * size)
+    cdef float* work = floats(memory)
+    cdef (float*)[4] out = [floats(dq), floats(dk), floats(dv), floats(dmask)]
+    for head in prange(a.heads, nogil=True, num_threads=threads, schedule="static"):
+        attend_backward(
+            &a, head, head_of(grads, head), out[0], out[1], out[2], out[3], work + threadid() * size
+        )
+    return dq, dk, dv, dmask

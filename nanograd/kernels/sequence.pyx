@@ -1,0 +1,26 @@
+"""The kernels of sequence models. They share one extension, which keeps the build short."""
+
+from cython.parallel cimport prange, threadid
+from libc.float cimport FLT_MAX, FLT_MIN
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+from numpy cimport PyArray_DATA, ndarray, npy_intp
+
+from nanograd.kernels.runtime cimport (
+    check_shape, empty, empty_like, float_array, floats, index_array, scratch, strided_array,
+    threads_for, zeros,
+)
+from nanograd.kernels.vec cimport (
+    LANES, at_least, ceil_div, first_lanes, keep, lane_max, lane_sum, less, load, load_upto,
+    round_up, splat, store, store_upto, transpose, vabs, vec, where,
+)
+from nanograd.kernels.vecmath cimport (
+    RELU, SIGMOID, TANH, activate, activation_gradient, vexp, vsigmoid, vtanh,
+)
+
+include "panels.pxi"
+include "attention.pxi"
+include "recurrent.pxi"
+include "layer_norm.pxi"
+include "embedding.pxi"
