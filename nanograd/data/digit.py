@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 FRAME, BOX = 28, 20
 STROKE = 2.2  # pixels of the box; thinner strokes are widened to this
 WORKING_SIZE = 400  # larger pictures are shrunk first, which also averages their noise away
-FAINT = 0.25  # of the strongest ink; anything fainter is paper
+FAINT = 0.45  # of the strongest ink; anything fainter is a shadow or a ruled line
 SPECK = 0.05  # of the largest mark; anything smaller is dirt
 
 
@@ -21,8 +21,8 @@ def prepare_digit(image: ArrayLike) -> np.ndarray:
 
     ``image`` has shape (height, width), or (height, width, channels) for RGB or RGBA, as from
     ``matplotlib.pyplot.imread``. It may be dark on light or light on dark, in any range of values.
-    Gradual shading and specks are removed and thin strokes are widened. Crop a photograph so that
-    it shows only the digit with some paper around it. A blank picture raises :class:`ValueError`.
+    Shading, faint lines, specks and a frame are removed, and thin strokes are widened. Crop a
+    photograph to the digit and some paper around it. A blank picture raises :class:`ValueError`.
 
     >>> page = np.full((300, 200), 255)
     >>> page[20:120, 30:33] = 0  # a thin black "1" near one corner
@@ -33,7 +33,7 @@ def prepare_digit(image: ArrayLike) -> np.ndarray:
     20
     """
     ink = _find_ink(_shrink(_as_pixels(image)))
-    ink = _widen(_crop(_drop_specks(ink)))
+    ink = _widen(_crop(_drop_clutter(ink)))
     scale = BOX / max(ink.shape)
     rows, columns = (_averaging_matrix(n, max(1, round(n * scale))) for n in ink.shape)
     box = rows @ ink @ columns.T
@@ -70,7 +70,9 @@ def _shrink(pixels: np.ndarray) -> np.ndarray:
 
 
 def _border(pixels: np.ndarray) -> np.ndarray:
-    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    """A ring of pixels that is mostly paper: near the edge, but inside any thin frame."""
+    i = min(pixels.shape[:2]) // 25
+    return np.concatenate([pixels[i], pixels[-1 - i], pixels[:, i], pixels[:, -1 - i]])
 
 
 def _find_ink(pixels: np.ndarray) -> np.ndarray:
@@ -86,7 +88,9 @@ def _find_ink(pixels: np.ndarray) -> np.ndarray:
     if ink.max() <= 8 * grain + rounding:
         raise ValueError("The picture is blank: nothing stands out from its background.")
     ink = ink / ink.max()
-    return np.where(ink < FAINT, 0, ink)
+    # Faint pixels stay only where they are the soft edge of a stroke.
+    beside_a_stroke = _grow(ink, square=True)[1:-1, 1:-1] >= FAINT
+    return np.where(beside_a_stroke & (ink > FAINT / 3), ink, 0)
 
 
 def _fit_paper(pixels: np.ndarray) -> np.ndarray:
@@ -102,8 +106,20 @@ def _fit_paper(pixels: np.ndarray) -> np.ndarray:
     return paper
 
 
-def _drop_specks(ink: np.ndarray) -> np.ndarray:
-    """Erase small marks: one stray dot would stretch the box and shrink the digit."""
+def _drop_clutter(ink: np.ndarray) -> np.ndarray:
+    """Keep only the digit's marks: one stray dot would stretch the box and shrink the digit."""
+    marks = _connected_marks(ink)
+    largest = max(map(len, marks))
+    marks = [mark for mark in marks if len(mark) >= SPECK * largest]
+    marks = [mark for mark in marks if not _lines_an_edge(mark / ink.shape)] or marks
+    rows, columns = np.concatenate(marks).T
+    kept = np.zeros_like(ink)
+    kept[rows, columns] = ink[rows, columns]
+    return kept
+
+
+def _connected_marks(ink: np.ndarray) -> list[np.ndarray]:
+    """Group the inked pixels that touch. Each mark is an array of (row, column) pairs."""
     unvisited = {(y, x) for y, x in np.argwhere(ink).tolist()}
     marks = []
     while unvisited:
@@ -112,13 +128,14 @@ def _drop_specks(ink: np.ndarray) -> np.ndarray:
             touching = unvisited & {(y + i, x + j) for i in (-1, 0, 1) for j in (-1, 0, 1)}
             unvisited -= touching
             mark += touching
-        marks.append(mark)
-    largest = max(map(len, marks))
-    ink = ink.copy()
-    for mark in marks:
-        if len(mark) < SPECK * largest:
-            ink[tuple(np.transpose(mark))] = 0
-    return ink
+        marks.append(np.array(mark))
+    return marks
+
+
+def _lines_an_edge(points: np.ndarray) -> bool:
+    """Whether points in the unit square run along a whole side, like a frame or a table's edge."""
+    near_an_edge = (np.abs(points - 0.5) > 0.38).any(axis=1)
+    return bool(near_an_edge.all() and np.ptp(points, axis=0).max() > 0.97)
 
 
 def _crop(ink: np.ndarray) -> np.ndarray:
@@ -134,12 +151,16 @@ def _widen(ink: np.ndarray) -> np.ndarray:
     # Solves (width + 2 radius) / (size + 2 radius) = STROKE / BOX.
     radius = (STROKE * max(ink.shape) - BOX * width) / (2 * (BOX - STROKE))
     for step in range(round(radius)):
-        wide = np.pad(ink, 2)
-        # Growing by a cross and by a square in turn makes the pen nearly round.
-        across = np.maximum.reduce([wide[:, :-2], wide[:, 1:-1], wide[:, 2:]])
-        down = across if step % 2 else wide[:, 1:-1]
-        ink = np.maximum.reduce([down[:-2], across[1:-1], down[2:]])
+        ink = _grow(ink, square=step % 2 == 1)  # a cross and a square in turn: a nearly round pen
     return ink
+
+
+def _grow(ink: np.ndarray, square: bool) -> np.ndarray:
+    """Spread each pixel to its four neighbours, or all eight. Adds a pixel on every side."""
+    wide = np.pad(ink, 2)
+    across = np.maximum.reduce([wide[:, :-2], wide[:, 1:-1], wide[:, 2:]])
+    down = across if square else wide[:, 1:-1]
+    return np.maximum.reduce([down[:-2], across[1:-1], down[2:]])
 
 
 def _averaging_matrix(old: int, new: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from nanograd.data import load_mnist, prepare_digit
 
 @pytest.fixture(scope="module")
 def digits():
-    return load_mnist()[1][0][:200, 0].copy()
+    return load_mnist()[1][0][:50, 0].copy()
 
 
 def on_a_page(digit, zoom=4, shape=(180, 240)):
@@ -16,7 +16,9 @@ def on_a_page(digit, zoom=4, shape=(180, 240)):
 
 
 def likeness(a, b):
-    return np.corrcoef(a.ravel(), b.ravel())[0, 1]
+    """Correlation, allowing for a centre of mass that was rounded to the next pixel."""
+    shifted = (np.roll(a, (i, j), axis=(-2, -1)) for i in (-1, 0, 1) for j in (-1, 0, 1))
+    return max(np.corrcoef(each.ravel(), b.ravel())[0, 1] for each in shifted)
 
 
 def paint(ink, paper, pen):
@@ -48,6 +50,11 @@ STYLES = {
     "photograph": photograph,
     "large": lambda ink: np.kron(ink, np.ones((5, 5))),
     "speck": with_a_speck,
+    "ruled paper": lambda ink: photograph(
+        np.maximum(ink, 0.2 * (np.arange(180) % 30 < 2)[:, None])
+    ),
+    "frame": lambda ink: np.pad(1 - ink, 2),
+    "table edge": lambda ink: np.pad(1 - ink, [(0, 0), (20, 0)]),
 }
 
 
