@@ -6,6 +6,7 @@ Read ``tensor.py``, ``op.py`` and ``walk.py`` first: they are the whole engine.
 from typing import TYPE_CHECKING
 
 from nanograd.autograd import interop, operators, writes  # these give Tensor its methods
+from nanograd.autograd.anomaly import *
 from nanograd.autograd.backward import *
 from nanograd.autograd.convert import *
 from nanograd.autograd.creation import *

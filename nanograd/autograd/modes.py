@@ -28,7 +28,7 @@ class _GradMode:
 
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
-        self.previous: list[bool] = []
+        self.previous: list[Any] = []
 
     def __enter__(self) -> None:
         self.previous.append(state.grad_enabled)
@@ -39,7 +39,7 @@ class _GradMode:
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            with _GradMode(self.enabled):
+            with type(self)(self.enabled):
                 return function(*args, **kwargs)
 
         def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:

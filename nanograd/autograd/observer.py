@@ -60,7 +60,7 @@ class Observer:
         """An op turned its output's gradient into arrays, Tensors, Patches or Nones."""
 
     def backward_failed(self, op: Op, error: Exception) -> None:
-        """An op's backward raised ``error``."""
+        """The walk stopped at an op with ``error``."""
 
     def backward_ran(self, roots: Sequence[Tensor], grads: dict[Any, Any], stored: bool) -> None:
         """A walk found ``grads``. If ``stored``, they are about to be added to each ``.grad``."""

@@ -55,11 +55,14 @@ def walk(
     with np.errstate(all="ignore"):  # a NaN is for anomaly mode to report, with its cause
         for op in ops:
             # Every op that used this one's output is newer, so its gradient is complete.
-            if op in grads:
-                if op.hooks:
+            try:
+                if op.hooks and op in grads:
                     grads[op] = _run_hooks(op.hooks, grads[op])
-                if True in op.needs:
+                if op in grads and True in op.needs:
                     _pass_back(op, grads, keep=targets is not None and op in targets)
+            except Exception as error:
+                _announce(op, error)
+                raise
             if not retain_graph and True in op.needs:
                 op.saved = op.cache = None
     for node in grads:
@@ -83,13 +86,20 @@ def _plan(roots: Sequence[Tensor], targets: Collection[Node] | None) -> list[Op]
                 useful.add(op)
     for op in ops:
         if op.saved is None and True in op.needs:
-            raise GraphError(
+            error = GraphError(
                 f"This graph was already used by a backward pass, which freed what {op} had "
                 "saved. Compute the loss again for each backward(), and .detach() any tensor "
                 "that is carried from one step to the next. To go through one graph twice on "
                 "purpose, give the first pass retain_graph=True."
             )
+            _announce(op, error)
+            raise error
     return ops
+
+
+def _announce(op: Op, error: Exception) -> None:
+    for observer in state.observers:
+        observer.backward_failed(op, error)
 
 
 def _pass_back(op: Op, grads: dict[Node, Value], keep: bool) -> None:
@@ -100,12 +110,7 @@ def _pass_back(op: Op, grads: dict[Node, Value], keep: bool) -> None:
         grad = grads[op]
     if not keep:
         del grads[op]
-    try:
-        results = op.run_backward(grad, op.saved or ())
-    except Exception as error:
-        for observer in state.observers:
-            observer.backward_failed(op, error)
-        raise
+    results = op.run_backward(grad, op.saved or ())
     if type(results) is not tuple:
         results = (results,)
     for observer in state.observers:
