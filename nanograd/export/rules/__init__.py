@@ -1,0 +1,13 @@
+"""How each op is written in ONNX.
+
+A rule takes the graph, the op's inputs and its settings, and returns the name of the result.
+A fused op needs no rule, since its definition is made of primitives. Those that ONNX has a node
+for get one all the same, so that other tools see a convolution and not its slices.
+"""
+
+from nanograd.export.rules import arithmetic, indexing, layers
+
+RULES = arithmetic.RULES | indexing.RULES | layers.RULES
+
+#: The ops whose settings may follow the batch size.
+TAKE_SIZES = {"Expand", "GetItem", "Reshape", "SetItem", "Spread"}

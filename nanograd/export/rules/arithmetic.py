@@ -1,0 +1,145 @@
+"""Rules for elementwise ops, products and reductions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nanograd.autograd.dtypes import DType, int64
+from nanograd.export.graph import Graph, Value
+
+Rule: TypeAlias = Callable[..., str]
+_BOOL = np.dtype(bool)
+
+
+def node(kind: str) -> Rule:
+    """The rule of an op that is one ONNX node, whose attributes are the op's settings."""
+    return lambda g, *operands, **settings: g.node(kind, *operands, **settings)
+
+
+def _wide(g: Graph, x: Value) -> Value:
+    """onnxruntime has little arithmetic for booleans and narrow integers."""
+    if x.dtype.kind == "f" or x.dtype == int64:
+        return x
+    return replace(x, name=g.Cast(x, to=int64), dtype=int64)
+
+
+def widened(rule: Rule) -> Rule:
+    """Compute in a wide type, and come back to the operands' own."""
+
+    def wide_rule(g: Graph, *operands: Value, **settings: Any) -> str:
+        wide = [_wide(g, x) for x in operands]
+        result = rule(g, *wide, **settings)
+        return result if wide[0] is operands[0] else g.Cast(result, to=operands[0].dtype)
+
+    return wide_rule
+
+
+def where(g: Graph, condition: Any, a: Value, b: Value) -> str:
+    return widened(lambda g, a, b: g.Where(condition, a, b))(g, a, b)
+
+
+def _expm1(g: Graph, x: Value) -> str:
+    # Unlike e^x - 1, tanh(x / 2) (e^x + 1) keeps the digits of a small x.
+    number = x.dtype.type
+    return g.Mul(g.Tanh(g.Mul(x, number(0.5))), g.Add(g.Exp(x), number(1)))
+
+
+def _log1p(g: Graph, x: Value) -> str:
+    # 1 + x is rounded to u, and the factor x / (u - 1) makes up for that.
+    one = x.dtype.type(1)
+    u = g.Add(x, one)
+    factor = g.Where(g.Less(x, one), g.Div(x, g.Sub(u, one)), one)
+    return g.Where(g.Equal(u, one), x, g.Mul(g.Log(u), factor))
+
+
+def _remainder(g: Graph, a: Value, b: Value) -> str:
+    if a.dtype.kind != "f":
+        return g.Mod(a, b)
+    rest = g.Mod(a, b, fmod=1)  # which has the sign of a, where ours has the sign of b
+    opposed = g.Less(g.Mul(rest, g.Sign(b)), a.dtype.type(0))
+    return g.Where(opposed, g.Add(rest, b), rest)
+
+
+def _floor_divide(g: Graph, a: Value, b: Value) -> str:
+    quotient = g.Div(g.Sub(a, _remainder(g, a, b)), b)
+    return g.Round(quotient) if a.dtype.kind == "f" else quotient
+
+
+def _logic(g: Graph, *operands: Value, name: str) -> str:
+    tests = {"equal": "Equal", "less": "Less", "less_equal": "LessOrEqual", "greater": "Greater"}
+    tests["greater_equal"] = "GreaterOrEqual"
+    x = operands[0]
+    if name in tests:
+        return g.node(tests[name], *(_wide(g, each) for each in operands))
+    if name == "not_equal":
+        return g.Not(_logic(g, *operands, name="equal"))
+    if name.startswith("is"):
+        floats = x if x.dtype.kind == "f" else g.Cast(x, to=np.dtype("float32"))
+        if name == "isfinite":
+            return g.Not(g.Or(g.IsNaN(floats), g.IsInf(floats)))
+        return g.IsNaN(floats) if name == "isnan" else g.IsInf(floats)
+    kind = "Not" if name == "invert" else name.partition("_")[2].title()
+    if x.dtype == _BOOL:
+        return g.node(kind, *operands)
+    if name.startswith("logical"):
+        return g.node(kind, *(g.Cast(each, to=_BOOL) for each in operands))
+    return g.node(f"Bitwise{kind}", *operands)
+
+
+def _cast(g: Graph, x: Value, dtype: DType) -> str:
+    return g.Cast(x, to=dtype)
+
+
+def _reduction(kind: str) -> Rule:
+    def rule(g: Graph, x: Value, axes: tuple[int, ...], keepdim: bool, name: str = "") -> str:
+        if not axes:  # ONNX would take that for all of them
+            return g.Identity(x)
+        return g.node(f"Reduce{kind or name.title()}", x, g.integers(axes), keepdims=int(keepdim))
+
+    return widened(rule)
+
+
+def _arg_extreme(g: Graph, x: Value, name: str, axis: int) -> str:
+    return g.node("ArgMax" if name == "argmax" else "ArgMin", _wide(g, x), axis=axis, keepdims=1)
+
+
+def _arg_sort(g: Graph, x: Value, axis: int, descending: bool) -> str:
+    count = g.Shape(x, start=axis, end=axis + 1)
+    return g.node("TopK", _wide(g, x), count, unused=1, axis=axis, largest=int(descending))
+
+
+def _binary_cross_entropy(g: Graph, p: Value, t: Value) -> str:
+    one, limit = p.dtype.type(1), p.dtype.type(-100)
+    log_p, log_q = g.Max(g.Log(p), limit), g.Max(g.Log(g.Sub(one, p)), limit)
+    return g.Neg(g.Add(g.Mul(t, log_p), g.Mul(g.Sub(one, t), log_q)))
+
+
+_ROUNDING = {"sign": "Sign", "floor": "Floor", "ceil": "Ceil", "rint": "Round"}
+
+RULES: dict[str, Rule] = {
+    **{kind: node(kind) for kind in ("Cos", "Div", "Erf", "Exp", "Log", "Sigmoid", "Sin")},
+    **{kind: node(kind) for kind in ("Sqrt", "Tanh")},
+    **{kind: widened(node(kind)) for kind in ("Abs", "Add", "MatMul", "Mul", "Neg", "Pow", "Sub")},
+    "ArgExtreme": _arg_extreme,
+    "ArgSort": _arg_sort,
+    "BinaryCrossEntropy": _binary_cross_entropy,
+    "Cast": _cast,
+    "CumSum": lambda g, x, axis: g.CumSum(x, int64.type(axis)),
+    "Expm1": _expm1,
+    "Extreme": _reduction(""),
+    "Extremum": widened(lambda g, a, b, name: g.node(name[:3].title(), a, b)),
+    "FloorDivide": widened(_floor_divide),
+    "Log1p": _log1p,
+    "Logic": _logic,
+    "Mean": _reduction("Mean"),
+    "Power": widened(lambda g, x, exponent: g.Pow(x, x.dtype.type(exponent))),
+    "Remainder": widened(_remainder),
+    "Round": widened(lambda g, x, name: g.node(_ROUNDING[name], x)),
+    "Sum": _reduction("Sum"),
+    "Truncate": _cast,
+    "Where": where,
+}

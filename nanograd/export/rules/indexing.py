@@ -1,0 +1,129 @@
+"""Rules for ops that move elements: reshaping, joining and square brackets."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nanograd.autograd.dtypes import int64
+from nanograd.autograd.ops.indexing import INPUT, Key
+from nanograd.export.graph import Graph, Unsupported, Value, Varying
+from nanograd.export.rules.arithmetic import Rule, node, where, widened
+
+_END = np.iinfo(int64).max  # ONNX's way to leave one end of a slice open
+_ZERO, _ONE = int64.type(0), int64.type(1)
+
+
+def _reshape(g: Graph, x: Value, shape: tuple[int | Varying, ...]) -> str:
+    sizes, varying = list(shape), [i for i, n in enumerate(shape) if isinstance(n, Varying)]
+    if len(varying) == 1 and 0 not in shape:
+        sizes[varying[0]] = -1
+    return g.Reshape(x, g.integers(sizes), allowzero=int(-1 not in sizes))
+
+
+def _pad(g: Graph, x: Value, widths: tuple[tuple[int, int], ...], value: float) -> str:
+    before, after = zip(*widths, strict=True)
+    return g.Pad(x, g.integers(before + after), x.dtype.type(value))
+
+
+def _without_masks(key: Key, indices: Sequence[Value], ndim: int) -> list[Any]:
+    """The key with its tensors in place, masks turned into positions, and ``...`` spelled out."""
+    parts: list[Any] = []
+    remaining = iter(indices)
+    for part in key:
+        part = next(remaining) if part is INPUT else part
+        if not isinstance(part, Value) or part.dtype.kind != "b":
+            parts.append(part)
+        elif part.array is None or not part.ndim:
+            raise Unsupported(
+                "selects with a boolean mask, so the result's shape depends on the values. Keep "
+                "the shape with ng.where or masked_fill"
+            )
+        else:
+            parts += [Value(int64, found.shape, array=found) for found in part.array.nonzero()]
+    rest = [slice(None)] * (ndim - sum(part is not None and part is not ... for part in parts))
+    i = next((i for i, part in enumerate(parts) if part is ...), len(parts))
+    return parts[:i] + rest + parts[i + 1 :]
+
+
+def _get_item(g: Graph, x: Value, *indices: Value, key: Key) -> str:
+    parts = _without_masks(key, indices, x.ndim)
+    consumed = [part for part in parts if part is not None]
+    result: Any = x
+    for axis, part in reversed(list(enumerate(consumed))):
+        if isinstance(part, slice) and part != slice(None):
+            step = part.step or 1
+            if isinstance(step, Varying):
+                raise Unsupported("takes its step from the batch size, which would be baked in")
+            start = (0 if step > 0 else -1) if part.start is None else part.start
+            stop = (_END if step > 0 else -_END) if part.stop is None else part.stop
+            result = g.Slice(result, *(g.integers([n]) for n in (start, stop, axis, step)))
+        elif isinstance(part, Varying):
+            result = g.Gather(result, g.Squeeze(g.number(part, int64)), axis=axis)
+        elif isinstance(part, int):
+            result = g.Gather(result, int64.type(part), axis=axis)
+
+    kept = [part for part in parts if not isinstance(part, int | Varying)]
+    if added := [axis for axis, part in enumerate(kept) if part is None]:
+        result = g.Unsqueeze(result, g.integers(added))
+    chosen = {axis: part for axis, part in enumerate(kept) if isinstance(part, Value)}
+    return _pick(g, result, len(kept), chosen) if chosen else g.Identity(result)
+
+
+def _pick(g: Graph, x: Any, ndim: int, chosen: dict[int, Value]) -> str:
+    """Index several axes at once by tensors, which broadcast against each other."""
+    axes = list(chosen)
+    indices = [i if i.dtype == int64 else g.Cast(i, to=int64) for i in chosen.values()]
+    if len(axes) == 1:
+        return g.Gather(x, indices[0], axis=axes[0])
+    shape, last = g.Shape(functools.reduce(g.Add, indices)), g.integers([-1])
+    places = g.Concat(*(g.Unsqueeze(g.Expand(i, shape), last) for i in indices), axis=-1)
+    others = [axis for axis in range(ndim) if axis not in axes]
+    result = g.GatherND(g.Transpose(x, perm=axes + others), places)
+    if axes[-1] - axes[0] >= len(axes):
+        return result
+    # As in NumPy, indices that stood side by side put their dimensions where they stood.
+    count = max(index.ndim for index in chosen.values())
+    rest = list(range(count, count + len(others)))
+    return g.Transpose(result, perm=[*rest[: axes[0]], *range(count), *rest[axes[0] :]])
+
+
+def _scatter(g: Graph, x: Value, value: Value, indices: Sequence[Value], key: Key, how: str) -> str:
+    """Reading ``key`` from a tensor of flat positions tells where each element goes."""
+    shape, flat = g.Shape(x), g.integers([-1])
+    positions = g.Reshape(g.Range(_ZERO, g.Size(x), _ONE), shape, allowzero=1)
+    places = _get_item(g, Value(int64, x.shape, positions), *indices, key=key)
+    values = g.Reshape(g.Expand(value, g.Shape(places)), flat)
+    written = g.ScatterElements(g.Reshape(x, flat), g.Reshape(places, flat), values, reduction=how)
+    return g.Reshape(written, shape, allowzero=1)
+
+
+def _set_item(g: Graph, x: Value, value: Value, *indices: Value, key: Key, **_: bool) -> str:
+    mask = indices[0] if key == (INPUT,) and indices[0].dtype.kind == "b" else None
+    if mask is None or mask.array is not None or value.ndim > x.ndim - mask.ndim:
+        return _scatter(g, x, value, indices, key, "none")
+    trailing = g.integers(range(mask.ndim, x.ndim))  # x[x < 0] = 0 keeps the shape
+    return where(g, g.Unsqueeze(mask, trailing) if mask.ndim < x.ndim else mask, value, x)
+
+
+def _spread(g: Graph, x: Value, *indices: Value, key: Key, shape: tuple[int | Varying, ...]) -> str:
+    zeros = Value(x.dtype, shape, g.Expand(x.dtype.type(0), g.integers(shape)))
+    return _scatter(g, zeros, x, indices, key, "add")
+
+
+RULES: dict[str, Rule] = {
+    "Concat": node("Concat"),
+    "Detach": node("Identity"),
+    "Expand": lambda g, x, shape: g.Expand(x, g.integers(shape)),
+    "Gather": node("GatherElements"),
+    "GetItem": _get_item,
+    "Identity": node("Identity"),
+    "Pad": widened(_pad),
+    "Permute": lambda g, x, dims: g.Transpose(x, perm=dims) if dims else g.Identity(x),
+    "Reshape": _reshape,
+    "SetItem": _set_item,
+    "Spread": _spread,
+}

@@ -1,0 +1,199 @@
+"""``trace``: record a function, convert it, and check the result against the function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nanograd.autograd.convert import as_tensor
+from nanograd.autograd.dtypes import Array
+from nanograd.autograd.modes import no_grad
+from nanograd.autograd.observer import unobserved
+from nanograd.autograd.random import generator
+from nanograd.export.convert import SIZES, convert
+from nanograd.export.graph import Value
+from nanograd.export.model import InferenceModel, require, serialized
+from nanograd.export.record import EvalMode, ExportError, Recording, call, refusal
+from nanograd.layer.base import Layer
+
+Resample = Callable[[int], list[Array]]
+
+
+def trace(
+    fn: Callable[..., Any],
+    example: Any,
+    *,
+    name: str | None = None,
+    inputs: Iterable[str] | None = None,
+    outputs: Iterable[str] | None = None,
+) -> InferenceModel:
+    """Record a model, or any function of tensors, as an ONNX graph for any batch size.
+
+    Layers run in eval mode, and are left as they were. The graph is checked against ``fn`` at
+    other batch sizes. What a graph cannot follow, such as a branch on a value, a random draw or
+    an op of your own, raises :class:`ExportError` with the line that did it.
+
+    :param fn: takes tensors, and returns one or several.
+    :param example: a few real rows, with the batch in dim 0; a tuple if ``fn`` takes several.
+        Every other size is fixed.
+    :param name: what the file calls the model.
+    :param inputs: names of the (first) input's columns. A pandas frame brings its own.
+    :param outputs: names of the (first) output's columns.
+
+    >>> network = ng.layer.Dense(2, 1)
+    >>> def predict(x):
+    ...     return network(x.log()).exp()
+    >>> model = ng.export.trace(predict, ng.rand(8, 2), inputs=["vds", "vgs"], outputs=["id"])
+    >>> model(np.ones((100, 2))).shape
+    (100, 1)
+    """
+    require("onnx")
+    if not callable(fn):
+        raise TypeError(f"trace takes a model or a function first, not a {type(fn).__name__}.")
+    arrays = _example_arrays(example)
+    rows = np.random.default_rng(0)
+
+    def resample(size: int) -> list[Array]:
+        chosen = np.resize(rows.permutation(len(arrays[0])), size)
+        return [array[chosen] for array in arrays]
+
+    owner = getattr(fn, "__self__", fn)  # a method such as model.predict is not a layer's call
+    if name is None:
+        name = getattr(owner, "name", None) or getattr(owner, "__name__", type(owner).__name__)
+    if inputs is None and all(isinstance(c, str) for c in getattr(example, "columns", [None])):
+        inputs = example.columns
+
+    with unobserved(), no_grad(), EvalMode() as mode:
+        if isinstance(owner, Layer):
+            mode.layer_entered(owner)
+        recordings = _record(fn, arrays, resample)
+        graph, takes, gives = convert(recordings)
+        if sum(array.nbytes for _, array in graph.constants.values()) >= 2**31:
+            raise refusal("the weights take more than the 2 GB that an ONNX file can hold")
+        name = "model" if name in ("", "<lambda>") else str(name)
+        columns = _columns("inputs", inputs, takes[0]), _columns("outputs", outputs, gives[0])
+        model = InferenceModel(serialized(graph.to_onnx(name, takes, gives), name, *columns))
+        _verify(model, fn, resample, _large_size(recordings), len(arrays[0]))
+    return model
+
+
+def _example_arrays(example: Any) -> list[Array]:
+    arrays = [as_tensor(x)._array for x in (example if isinstance(example, tuple) else [example])]
+    lengths = {len(array) if array.ndim else 0 for array in arrays}
+    if len(lengths) != 1 or 0 in lengths:
+        raise ExportError(
+            f"The example has shape {' and '.join(str(array.shape) for array in arrays)}. Each "
+            "input needs the same number of rows in dim 0, and at least one."
+        )
+    return arrays
+
+
+def _columns(what: str, names: Iterable[str] | None, value: Value) -> list[str]:
+    if names is None:
+        return []
+    names = [names] if isinstance(names, str) else [str(name) for name in names]
+    count = value.shape[-1] if value.ndim > 1 else 1
+    if len(names) != count or len(set(names)) != count:
+        raise ExportError(
+            f"{what}={names} does not name the columns of the {what[:-1]}, which has {count} in "
+            "its last dimension. Give each one a name of its own."
+        )
+    return names
+
+
+def _record(fn: Callable[..., Any], example: list[Array], resample: Resample) -> list[Recording]:
+    stream = generator().bit_generator
+    before, recordings = stream.state, []
+    for size in SIZES:
+        try:
+            recordings.append(Recording(fn, resample(size)))
+        except ExportError:
+            raise
+        except Exception as error:
+            call(fn, example)  # if this fails too, the batch size is not to blame
+            raise refusal(
+                f"the function works on the example, of shape {example[0].shape}, but not with "
+                f"{size} rows, so a size is baked in. Write x.shape[0] or -1 for the batch size. "
+                "If the example is one sample, make it a batch with example[None]"
+            ) from error
+        if stream.state != before:
+            stream.state = before
+            raise refusal(
+                "the function draws random numbers, and the file would keep one draw. Call "
+                "model.eval(), give ng.dropout training=self.training, or pass the noise in"
+            )
+    first, second = recordings[0].written, recordings[1].written
+    if kept := [first[key] for key in first if key in second]:
+        for tensor, earlier in kept:
+            tensor._array = earlier
+        raise refusal(
+            f"each call changes a tensor of shape {kept[0][0].shape} that outlives it, and a file "
+            "keeps no state. Pass the state in, and return the new one"
+        )
+    return recordings
+
+
+def _large_size(recordings: Sequence[Recording]) -> int:
+    """The largest batch worth trying: about a thousand rows, if the values fit in 32 MB."""
+    small, large = recordings[0], recordings[-1]
+    growing = [
+        (b.array.nbytes, np.not_equal(a.array.shape, b.array.shape).sum())
+        for a, b in zip(small.steps, large.steps, strict=True)
+        if a.array.shape != b.array.shape
+    ]
+    for size in (1031, 263, 67):
+        if sum(nbytes * (size / large.size) ** power for nbytes, power in growing) < 32e6:
+            return size
+    return 19
+
+
+def _verify(
+    model: InferenceModel, fn: Callable[..., Any], resample: Resample, large: int, given: int
+) -> None:
+    scales: dict[int, float] = {}
+    for size in dict.fromkeys((large, min(given, large), 2, 1)):
+        arrays, tiny = resample(size), size < SIZES[0]
+        try:
+            expected = call(fn, arrays)
+        except Exception as error:
+            if tiny:  # like x[2], the function has no answer for so few rows
+                continue
+            raise refusal(f"the function fails for a batch size of {size}: {error}") from error
+        if any(np.isnan(array).any() for array in expected):
+            if tiny:  # like x.std(0)
+                continue
+            raise refusal(
+                "the function gives NaN on rows of the example, so the graph cannot be checked. "
+                "Give several real rows, and look for the NaN with ng.detect_anomaly()"
+            )
+        try:
+            found = model.run(arrays)
+        except ExportError as error:
+            problem = str(error)
+        else:
+            problem = _difference(found, expected, scales)
+        if problem:
+            raise refusal(
+                f"for a batch size of {size}, the graph does not match the function: {problem}. "
+                "Look for a branch or a limit on the batch size, which would be baked in"
+            )
+
+
+def _difference(found: list[Array], expected: list[Array], scales: dict[int, float]) -> str:
+    if len(found) != len(expected):
+        return f"it has {len(found)} outputs for {len(expected)}"
+    for i, (a, b) in enumerate(zip(found, expected, strict=True)):
+        a, b = a.squeeze(), b.squeeze()  # the function's own squeeze() drops a batch of one
+        if a.shape != b.shape:
+            return f"it gives shape {found[i].shape} for {expected[i].shape}"
+        if b.dtype.kind == "f":
+            # Rounding errors go with the size of the terms in a sum, however small its result.
+            scale = scales.setdefault(i, float(np.abs(b[np.isfinite(b)]).max(initial=0)))
+            wrong, allowed = ~np.isclose(a, b, rtol=1e-4, atol=1e-4 * scale), 0
+        else:
+            wrong, allowed = a != b, b.size // 1000  # rounding can tip an argmax that nearly ties
+        if wrong.sum() > allowed:
+            return f"it gives {a[wrong][0]} for {b[wrong][0]}"
+    return ""

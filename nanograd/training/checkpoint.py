@@ -1,0 +1,248 @@
+"""Saving everything that a run needs to go on, and loading all of it or none."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nanograd.autograd.dtypes import Array
+from nanograd.autograd.errors import DTypeError
+from nanograd.autograd.random import generator
+from nanograd.autograd.tensor import Tensor, wrap
+from nanograd.data import DataLoader
+from nanograd.layer.base import Layer
+from nanograd.layer.state import matched
+from nanograd.optimizer import Optimizer, Schedule
+from nanograd.training.container import CheckpointError, Contents, read, write
+from nanograd.training.files import FilePath
+
+OURS = "nanograd/"  # begins the key of every array that is not the model's
+
+
+class Checkpoint(NamedTuple):
+    """What :func:`load_checkpoint` returns."""
+
+    step: int  #: The step at which the file was saved.
+    metadata: dict[str, Any]  #: What was given to :func:`save_checkpoint`.
+
+
+def save_checkpoint(
+    path: FilePath,
+    model: Layer,
+    optimizer: Optimizer | None = None,
+    *,
+    schedule: Schedule | None = None,
+    loader: DataLoader | None = None,
+    step: int | None = None,
+    metadata: Mapping[str, Any] | None = None,
+) -> None:
+    """Write one safetensors file, which replaces an earlier one only once it is whole.
+
+    It holds the state of whatever is given, and of the random stream. With the model alone, its
+    keys are those of ``state_dict()``, so PyTorch can load it.
+
+    :param step: by default, the number of steps that the optimizer has taken.
+    :param metadata: your own numbers, strings, lists and dicts. Tuples and arrays become lists.
+
+    >>> import tempfile
+    >>> model, twin = ng.layer.Dense(2, 1), ng.layer.Dense(2, 1)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = f"{folder}/run.safetensors"
+    ...     ng.training.save_checkpoint(path, model, step=7, metadata={"epoch": 2})
+    ...     ng.training.load_checkpoint(path, twin)
+    Checkpoint(step=7, metadata={'epoch': 2})
+    >>> ng.equal(model.weight, twin.weight)
+    True
+    """
+    _check_arguments("save_checkpoint", path, model, optimizer)
+    write(path, pack(model, optimizer, schedule, loader, step, metadata))
+
+
+def load_checkpoint(
+    path: FilePath,
+    model: Layer,
+    optimizer: Optimizer | None = None,
+    *,
+    schedule: Schedule | None = None,
+    loader: DataLoader | None = None,
+    strict: bool = True,
+) -> Checkpoint:
+    """Restore whatever is given, and return the step and the metadata.
+
+    The saved hyperparameters replace the optimizer's and the schedule's. Given more than the
+    model, it restores the random stream too. A file that is damaged or does not fit raises
+    :class:`CheckpointError` and changes nothing. PyTorch's safetensors files load as well.
+
+    :param strict: if False, pass over weights that only the file or only the model has.
+    """
+    _check_arguments("load_checkpoint", path, model, optimizer)
+    contents = read(path)
+    unpack(path, contents, model, optimizer, schedule, loader, strict)
+    return Checkpoint(contents.state.get("step", 0), contents.state.get("metadata", {}))
+
+
+def _check_arguments(what: str, path: object, model: object, optimizer: object) -> None:
+    if not (isinstance(model, Layer) and isinstance(optimizer, Optimizer | None)):
+        kinds = ", ".join(type(each).__name__ for each in (path, model, optimizer))
+        raise DTypeError(f"{what} takes a path, a Layer and maybe an optimizer, not {kinds}.")
+
+
+def pack(
+    model: Layer,
+    optimizer: Optimizer | None,
+    schedule: Schedule | None,
+    loader: DataLoader | None,
+    step: int | None = None,
+    metadata: Mapping[str, Any] | None = None,
+) -> Contents:
+    arrays = model.state_dict()
+    if taken := [key for key in arrays if key.startswith(OURS) or key == "__metadata__"]:
+        raise CheckpointError(f"The file format uses the name {taken[0]!r}. Rename that weight.")
+    if not isinstance(metadata, Mapping | None):
+        raise DTypeError(f"metadata is a dict, not a {type(metadata).__name__}.")
+    if step is None:
+        states = optimizer.state.values() if optimizer else ()
+        step = max((int(each.get("step", 0)) for each in states), default=0)
+    state: dict[str, Any] = {"step": operator.index(step), "metadata": metadata or {}}
+    if optimizer is not None:
+        state["optimizer"] = _pack_optimizer(optimizer, model, arrays)
+    if schedule is not None:
+        state["schedule"] = schedule.state_dict()
+    if loader is not None:
+        state["loader"] = loader.state_dict() | _batching(loader)
+    state["random"] = generator().bit_generator.state  # last: the loader may draw its seed above
+    return Contents(arrays, {key: _plain(value, key) for key, value in state.items()})
+
+
+def _plain(value: Any, where: str) -> Any:
+    """``value`` in JSON's types. What would come back as something else is refused."""
+    if isinstance(value, np.ndarray | np.generic | Tensor):
+        value = value.tolist()
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if isinstance(value, list | tuple):
+        return [_plain(each, where) for each in value]
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: _plain(each, f"{where}[{key!r}]") for key, each in value.items()}
+    if isinstance(value, str | int | float | None):
+        return value
+    raise DTypeError(
+        f"{where} is {value!r:.60}, which JSON cannot hold, so nothing was saved. Use numbers, "
+        "strings, lists, and dicts whose keys are strings."
+    )
+
+
+def _batching(loader: DataLoader) -> dict[str, Any]:
+    """The settings under which a position in an epoch means the same batch."""
+    return {
+        "samples": len(loader.dataset),
+        "batch_size": loader.batch_size,
+        "shuffle": bool(loader.shuffle),
+        "drop_last": bool(loader.drop_last),
+    }
+
+
+def _group_names(optimizer: Optimizer, model: Layer) -> list[list[str]]:
+    """State is kept by name, so the order of the optimizer's parameters does not matter."""
+    names: dict[Tensor, str] = {parameter: name for name, parameter in model.named_parameters()}
+    if strangers := [p for p in optimizer.parameters() if p not in names]:
+        raise CheckpointError(
+            f"The optimizer trains a parameter of shape {strangers[0].shape} that is not in the "
+            "model. Build it from this model's parameters(), or hold both in one Layer."
+        )
+    return [[names[p] for p in group["params"]] for group in optimizer.param_groups]
+
+
+def _pack_optimizer(optimizer: Optimizer, model: Layer, arrays: dict[str, Array]) -> dict[str, Any]:
+    saved, groups = optimizer.state_dict(), _group_names(optimizer, model)
+    numbers: dict[str, dict[str, Any]] = {}
+    for group, names in zip(saved["param_groups"], groups, strict=True):
+        for i, name in zip(group["params"], names, strict=True):
+            for slot, value in saved["state"].get(i, {}).items():
+                if isinstance(value, np.ndarray):
+                    arrays[f"{OURS}optimizer/{slot}/{name}"] = value
+                else:
+                    numbers.setdefault(name, {})[slot] = value
+        group["params"] = names
+    return {**saved, "state": numbers}
+
+
+def _saved_order(saved: dict[str, Any], groups: list[list[str]]) -> list[int]:
+    """For each of the optimizer's groups, which saved group has the same parameters."""
+    theirs = [sorted(group["params"]) for group in saved["param_groups"]]
+    if sorted(theirs) != sorted(map(sorted, groups)):
+        raise CheckpointError(
+            f"The optimizer trains {groups!s:.200}, and the saved one trained {theirs!s:.200}. "
+            "Build it with the parameters and groups that it had when saved."
+        )
+    return [theirs.index(sorted(names)) for names in groups]
+
+
+def _by_name(contents: Contents, optimizer: Optimizer, model: Layer) -> dict[str, Any]:
+    """The saved state, with the optimizer's arrays put back and its groups in the present order."""
+    saved, prefix = contents.state["optimizer"], f"{OURS}optimizer/"
+    slots = {name: dict(numbers) for name, numbers in saved["state"].items()}
+    for key, array in contents.arrays.items():
+        if key.startswith(prefix):
+            slot, name = key.removeprefix(prefix).split("/", 1)
+            slots.setdefault(name, {})[slot] = array
+    names = _group_names(optimizer, model)
+    order = _saved_order(saved, names)
+    groups = [saved["param_groups"][j] | {"params": names[i]} for i, j in enumerate(order)]
+    state = contents.state | {"optimizer": saved | {"state": slots, "param_groups": groups}}
+    if schedule := state.get("schedule"):
+        rates = {key: [schedule[key][j] for j in order] for key in ("rates", "base_rates")}
+        state["schedule"] = schedule | rates
+    return state
+
+
+def unpack(
+    path: FilePath,
+    contents: Contents,
+    model: Layer,
+    optimizer: Optimizer | None,
+    schedule: Schedule | None,
+    loader: DataLoader | None,
+    strict: bool = True,
+) -> None:
+    state = contents.state
+    parts = {"optimizer": optimizer, "schedule": schedule, "loader": loader}
+    given = [name for name, part in parts.items() if part is not None]
+    try:
+        for name in given:
+            if name not in state:
+                raise CheckpointError(f"It holds no {name}. Load it without one.")
+        weights = {key: array for key, array in contents.arrays.items() if not key.startswith(OURS)}
+        values, _ = matched(model, weights, strict)
+        if optimizer is not None:
+            state = _by_name(contents, optimizer, model)
+        # Each part loads whole or not at all. If a later one refuses, the earlier ones go back.
+        with contextlib.ExitStack() as undo:
+            for name, part in ("schedule", schedule), ("optimizer", optimizer):
+                if part is not None:
+                    undo.callback(part.load_state_dict, part.state_dict())
+                    part.load_state_dict(state[name])
+            if loader is not None:
+                _load_position(loader, state["loader"])
+            undo.pop_all()
+    except ValueError as error:
+        raise CheckpointError(f"Cannot load {path}. {error}") from None
+    for tensor, array in values.items():
+        tensor.data = wrap(array)
+    if given:
+        generator().bit_generator.state = state["random"]
+
+
+def _load_position(loader: DataLoader, saved: dict[str, Any]) -> None:
+    for key, value in _batching(loader).items():
+        if saved[key] != value:
+            raise CheckpointError(
+                f"It was saved with {key}={saved[key]}, and this loader has {key}={value}, so the "
+                "run would not go on from where it stopped. Use the same data and batches."
+            )
+    loader.load_state_dict(saved)

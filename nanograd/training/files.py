@@ -1,0 +1,70 @@
+"""Replacing a file so that, whatever happens, either the old one or the new one is whole."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import shutil
+from pathlib import Path
+from typing import TypeAlias
+
+FilePath: TypeAlias = "str | os.PathLike[str]"
+
+
+def as_path(path: FilePath) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"Expected the path of a file, and got a {type(path).__name__}.")
+    return Path(path).expanduser()
+
+
+def check_writable(path: FilePath) -> Path:
+    """The file that ``path`` names, in a folder that now exists and takes new files."""
+    target = as_path(path).resolve()  # a symbolic link goes on pointing at the file
+    if target.exists() and not target.is_file():
+        raise OSError(f"{path} is a folder or a device. Give the name of a file to write.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"Cannot save {path}: its folder is read-only. Choose another.")
+    return target
+
+
+def write_atomically(path: FilePath, data: bytes) -> None:
+    """Write a temporary file beside ``path``, push it to the disk, then rename it."""
+    target = check_writable(path)
+    try:
+        while not _replace(target, data):
+            pass
+    except OSError as error:
+        reason = f"Could not save {path}: {error.strerror}. An earlier file there is unchanged."
+        raise OSError(error.errno, reason) from error
+
+    # The rename lives in the folder, which has to reach the disk too. Windows cannot open one.
+    with contextlib.suppress(OSError):
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    for left_by_a_kill in target.parent.glob(f".{glob.escape(target.name)}.{'?' * 8}.partial"):
+        with contextlib.suppress(OSError):
+            left_by_a_kill.unlink()
+
+
+def _replace(target: Path, data: bytes) -> bool:
+    """False if another process, having saved to the same path, tidied our temporary file away."""
+    temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
+    file = open(temporary, "xb")
+    try:
+        with file:
+            if target.exists():
+                shutil.copymode(target, temporary)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except FileNotFoundError:
+        return False
+    finally:
+        temporary.unlink(missing_ok=True)
+    return True

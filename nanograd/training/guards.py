@@ -1,0 +1,113 @@
+"""What keeps a bad step, or a Ctrl-C, from leaving a run half changed."""
+
+from __future__ import annotations
+
+import math
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from nanograd import kernels
+from nanograd.autograd.convert import as_tensor
+from nanograd.autograd.tensor import Tensor
+from nanograd.diagnostics.statistics import gradient_stats, non_finite_parameters
+from nanograd.layer.base import Layer, joined
+
+
+class Buffers:
+    """A model's running statistics as they were before the forward pass."""
+
+    def __init__(self, model: Layer) -> None:
+        self.places = [
+            (joined(path, name), layer, name)
+            for path, layer in model.named_layers()
+            for name in layer._buffers
+        ]
+        self.remember()
+
+    def remember(self) -> None:
+        # Holding an array is enough: a write to its tensor then goes to a copy.
+        tensors = (getattr(layer, name) for _, layer, name in self.places)
+        self.before = [(tensor, getattr(tensor, "_array", None)) for tensor in tensors]
+
+    def restore(self) -> None:
+        for (_, layer, name), (tensor, array) in zip(self.places, self.before, strict=True):
+            setattr(layer, name, tensor)
+            if array is not None:
+                tensor._array = array
+
+    def changed(self) -> dict[str, Tensor]:
+        """The floating buffers that the forward pass wrote to, by name."""
+        now = ((path, getattr(layer, name)) for path, layer, name in self.places)
+        return {
+            path: tensor
+            for (path, tensor), (_, array) in zip(now, self.before, strict=True)
+            if isinstance(tensor, Tensor) and tensor._array is not array
+            if tensor.dtype.kind == "f"
+        }
+
+
+def norm_of(tensors: Sequence[Tensor]) -> float:
+    """The L2 norm of all their elements, or NaN if one of those is not finite."""
+    squares, _, _, nans, infinities = kernels.statistics([t._array for t in tensors]).sum(axis=0)
+    return math.nan if nans or infinities else math.sqrt(squares)
+
+
+def first_non_finite(tensors: dict[str, Tensor]) -> str | None:
+    if not math.isnan(norm_of(list(tensors.values()))):
+        return None
+    return next(name for name, tensor in tensors.items() if not np.isfinite(tensor._array).all())
+
+
+def where_to_look(model: Layer, batch: Sequence[Any], loss: float, losses: list[float]) -> str:
+    """Why a step came out NaN or infinite, as nearly as can be told after the event."""
+    for i, part in enumerate(batch):
+        if (
+            isinstance(part, Tensor | np.ndarray)
+            and not (finite := as_tensor(part).isfinite()).all()
+        ):
+            role, row = "target" if i == len(batch) - 1 else "input", (~finite).nonzero()[0, 0]
+            return (
+                f"The batch's {role} holds NaN or Inf, first in row {row}. Clean the data: "
+                "np.isfinite(data).all() must be true."
+            )
+    if name := first_non_finite(dict(model.named_parameters())):
+        return f"{name} held NaN or Inf before this step. Check how it was set, and the rate."
+    found = ""
+    if math.isfinite(loss) and any(p._grad is not None for p in model.parameters()):
+        stats = gradient_stats(model)
+        if not math.isfinite(stats.global_l2_norm):
+            found = f"Backward left {non_finite_parameters(stats)}. "
+    if losses and losses[-1] > 10 * abs(min(losses)) and losses[-1] > losses[0]:
+        return (
+            f"{found}The loss had climbed from {min(losses):.3g} to {losses[-1]:.3g}, so the run "
+            "diverged. Lower the learning rate, or set max_grad_norm."
+        )
+    return (
+        f"{found}Look for unscaled inputs, a division by zero, or a log or sqrt at zero or below. "
+        "Run fit inside `with ng.detect_anomaly():` to see the op and its line."
+    )
+
+
+@contextmanager
+def deferred_interrupt(notify: Callable[[], None]) -> Iterator[None]:
+    """Turn the first Ctrl-C into a call of ``notify``. A second one interrupts as usual."""
+
+    def handler(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        notify()
+
+    # Only the main thread hears signals, and a program with a handler of its own keeps it.
+    ours = threading.current_thread() is threading.main_thread()
+    if not ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,0 +1,158 @@
+"""Data parallelism: every process holds the whole model, and works on a share of each batch.
+
+The processes, which MPI calls ranks, start from the same weights. At each step they average
+their gradients, so they make the same update and their weights stay the same.
+"""
+
+from __future__ import annotations
+
+import sys
+import traceback
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from nanograd.autograd.convert import as_tensor
+from nanograd.autograd.errors import ShapeError
+from nanograd.autograd.ops.join import cat
+from nanograd.autograd.random import generator
+from nanograd.autograd.tensor import Tensor, wrap
+from nanograd.layer.base import Layer
+from nanograd.training.guards import Buffers
+
+
+class Alone:
+    """One process, which has nobody to agree with."""
+
+    rank, size = 0, 1
+
+    def broadcast(self, value: Any) -> Any:
+        """Rank 0's value. No rank goes on until rank 0 has got here."""
+        return value
+
+    def highest(self, number: int) -> int:
+        """The highest of the ranks' numbers."""
+        return number
+
+    def forward(self, model: Layer, batch: Sequence[Any], step: int) -> Any:
+        """The model's output for the whole batch, whose last item is the target."""
+        return model(*batch[:-1])
+
+    def average(self, parameters: Sequence[Tensor], buffers: Buffers) -> None:
+        """Give every rank the mean of the gradients, and of the running statistics."""
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """An exception in this block ends every rank."""
+        yield
+
+
+def join_ranks() -> Alone:
+    """The processes that ``mpiexec`` started. Without it, there is just this one."""
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise ImportError(
+            "data_parallel=True needs mpi4py and an MPI library: pip install mpi4py mpich"
+        ) from error
+    return Ranks(MPI) if MPI.COMM_WORLD.size > 1 else Alone()
+
+
+class Ranks(Alone):
+    """One of several processes. Every rank must call these methods in the same order."""
+
+    def __init__(self, mpi: Any) -> None:
+        self.mpi, self.world = mpi, mpi.COMM_WORLD
+        self.rank, self.size = self.world.rank, self.world.size
+        sys.excepthook = lambda kind, error, trace: self._abort(error)
+
+    def broadcast(self, value: Any) -> Any:
+        return self.world.bcast(value)
+
+    def highest(self, number: int) -> int:
+        box = np.array([number])
+        self.world.Allreduce(self.mpi.IN_PLACE, box, self.mpi.MAX)
+        return int(box[0])
+
+    def forward(self, model: Layer, batch: Sequence[Any], step: int) -> Any:
+        """Run the model on this rank's rows, then fetch the other rows' outputs.
+
+        Every rank then computes the loss of the whole batch, which is cheap. Averaging the
+        shares' own losses would be right only for a plain mean over the rows, and wrong for a
+        sum, for class weights and for ``ignore_index``.
+        """
+        rows = len(batch[0])
+        if rows < 2 * self.size:  # too few to share, since batch norm needs two
+            return model(*batch[:-1])
+        start, stop = (rows * rank // self.size for rank in (self.rank, self.rank + 1))
+        stream = generator().bit_generator
+        shared = stream.state  # shuffles and augments alike on all ranks; dropout must differ
+        stream.state = np.random.PCG64([shared["state"]["state"], step, self.rank]).state
+        try:
+            output = model(*(part[start:stop] for part in batch[:-1]))
+        finally:
+            stream.state = shared
+        targets = batch[-1]._array.tobytes() if isinstance(batch[-1], Tensor) else b""
+        return self._gathered(output, stop - start, rows, zlib.crc32(targets))
+
+    def _gathered(self, output: Any, mine: int, rows: int, checksum: int) -> Any:
+        if isinstance(output, Mapping):
+            return {key: self._gathered(x, mine, rows, checksum) for key, x in output.items()}
+        if isinstance(output, tuple | list):
+            parts = [self._gathered(x, mine, rows, checksum) for x in output]
+            return type(output)(*parts) if hasattr(output, "_fields") else type(output)(parts)
+        if output is None:
+            return None
+        output = as_tensor(output).clone()
+        if not output.ndim:  # a penalty, taken to be a mean over the rows
+            return self._gathered((output / rows).expand(mine), mine, rows, checksum).sum()
+        if len(output) % mine:
+            raise ShapeError(
+                f"The model turned {mine} rows into an output of shape {output.shape}. "
+                "With data_parallel=True, the batch must be dim 0 of every output."
+            )
+        arrays, checksums = zip(*self.world.allgather((output._array, checksum)), strict=True)
+        if len(set(checksums)) > 1:
+            raise ValueError(
+                "The ranks have different data. Give each the whole data set, and call "
+                "ng.manual_seed, and seed NumPy, before making or splitting it."
+            )
+        if output.requires_grad:  # no other rank has these rows, and the gradients get averaged
+            output.register_hook(lambda grad: grad * self.size)
+        return cat([output if i == self.rank else wrap(part) for i, part in enumerate(arrays)])
+
+    def average(self, parameters: Sequence[Tensor], buffers: Buffers) -> None:
+        # A message costs time however short it is, so all the gradients travel in one. It ends
+        # with a 1 for each that exists: a parameter that no rank used must not be stepped.
+        grads = [np.zeros_like(p._array) if p._grad is None else p._grad._array for p in parameters]
+        exists = np.array([p._grad is not None for p in parameters])
+        flat = np.concatenate([*(grad.reshape(-1) for grad in grads), exists])
+        self.world.Allreduce(self.mpi.IN_PLACE, flat)
+        flat /= self.size
+        start = 0
+        for parameter, used in zip(parameters, flat[-len(parameters) :], strict=True):
+            stop = start + parameter._array.size
+            parameter.grad = wrap(flat[start:stop].reshape(parameter.shape)) if used else None
+            start = stop
+        if buffers.places:
+            everyone = self.world.allgather({k: t._array for k, t in buffers.changed().items()})
+            for path, layer, name in buffers.places:
+                if values := [changed[path] for changed in everyone if path in changed]:
+                    getattr(layer, name).data = wrap(np.asarray(np.mean(values, axis=0)))
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._abort(error)
+
+    def _abort(self, error: BaseException) -> None:
+        """The other ranks would wait for this one's gradients for ever."""
+        sys.stdout.flush()
+        report = "".join(traceback.format_exception(error))
+        print(f"Rank {self.rank} failed:\n{report}", file=sys.stderr, flush=True)
+        self.world.Abort(130 if isinstance(error, KeyboardInterrupt) else 1)

@@ -1,0 +1,301 @@
+"""The training loop as an object. Read ``_take_step`` first, and then ``_run``."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from nanograd.autograd.errors import DTypeError, RangeError, ShapeError
+from nanograd.autograd.modes import enable_grad, no_grad
+from nanograd.autograd.random import generator
+from nanograd.autograd.tensor import Tensor
+from nanograd.diagnostics import GradientMonitor, NonFiniteError, clip_gradients
+from nanograd.layer.base import Layer
+from nanograd.optimizer import Optimizer, ReduceOnPlateau, Schedule
+from nanograd.training import guards, resuming, settings
+from nanograd.training.files import FilePath, as_path
+from nanograd.training.history import History
+from nanograd.training.parallel import Alone, join_ranks
+
+_REQUESTS = (None, "stopped", "interrupted")  # reasons to stop that come from outside the loop
+
+
+class Trainer:
+    """Trains a model on batches of ``(inputs..., target)`` by ``loss(model(*inputs), target)``.
+
+    A NaN or Inf in a loss or gradient raises ``NonFiniteError`` before it reaches the weights,
+    the running statistics or the checkpoint. Ctrl-C finishes the step, saves, and then raises
+    ``KeyboardInterrupt``. Either way, :attr:`history` holds the run so far.
+
+    :param schedule: is stepped after each batch; a ``ReduceOnPlateau``, after each validation.
+    :param validate_every: steps between validations. One more follows the last step.
+    :param convergence_threshold: stop once ``patience`` validations in a row have each failed
+        to bring the loss down by this much from where it last did.
+    :param max_grad_norm: clip the gradients to this norm.
+    :param checkpoint: a file to save the run in, every ``checkpoint_every`` steps (by default,
+        ``validate_every``) and at the end.
+    :param overwrite: let a new run replace an earlier run's checkpoint.
+    :param monitor: a ``GradientMonitor``, which records each step before clipping.
+    :param metrics: functions of ``(output, target)`` to validate with, in a list or by name.
+    :param callbacks: functions that are given the trainer after each step.
+    :param verbose: print each validation, and draw a progress bar on a terminal or notebook.
+    :param data_parallel: share each batch between the processes of ``mpiexec -n N``.
+
+    >>> x = ng.randn(64, 3)
+    >>> batches = ng.data.DataLoader((x, x.sum(1, keepdim=True)), batch_size=16, shuffle=True)
+    >>> model = ng.layer.Dense(3, 1)
+    >>> optimizer = ng.optimizer.SGD(model.parameters(), lr=0.1)
+    >>> trainer = ng.training.Trainer(model, ng.mse_loss, optimizer, verbose=False)
+    >>> history = trainer.fit(batches, epochs=20)
+    >>> len(history.loss), history.loss[-1] < 1e-6, history.stop_reason
+    (80, True, 'epochs')
+    """
+
+    history: History  #: The present run, or the last one.
+
+    def __init__(
+        self,
+        model: Layer,
+        loss: Callable[..., Tensor],
+        optimizer: Optimizer,
+        *,
+        schedule: Schedule | None = None,
+        validate_every: int = 100,
+        convergence_threshold: float | None = None,
+        patience: int = 3,
+        max_grad_norm: float | None = None,
+        checkpoint: FilePath | None = None,
+        checkpoint_every: int | None = None,
+        overwrite: bool = False,
+        monitor: GradientMonitor | None = None,
+        metrics: Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]] = (),
+        callbacks: Iterable[Callable[[Trainer], object]] = (),
+        verbose: bool = True,
+        data_parallel: bool = False,
+    ) -> None:
+        self._ranks = join_ranks() if data_parallel else Alone()
+        settings.check_parts(model, loss, optimizer, schedule)
+        self.model, self.loss, self.optimizer, self.schedule = model, loss, optimizer, schedule
+        self.validate_every = settings.count("validate_every", validate_every)
+        self.convergence_threshold = settings.amount(
+            "convergence_threshold", convergence_threshold, zero=True
+        )
+        self.patience = settings.count("patience", patience)
+        self.max_grad_norm = settings.amount("max_grad_norm", max_grad_norm, zero=False)
+        self.checkpoint = None if checkpoint is None else as_path(checkpoint)
+        every = validate_every if checkpoint_every is None else checkpoint_every
+        self.checkpoint_every = settings.count("checkpoint_every", every)
+        self.overwrite, self.monitor, self.verbose = overwrite, monitor, verbose
+        self.metrics = settings.metrics(metrics)
+        self.callbacks = settings.functions("callbacks", callbacks)
+        self.history, self._request = History(), 0
+
+    @property
+    def step(self) -> int:
+        """How many steps the run has taken."""
+        return len(self.history.loss)
+
+    @property
+    def rank(self) -> int:
+        """This process's number under ``data_parallel``, or 0. Rank 0 prints and saves."""
+        return self._ranks.rank
+
+    def stop(self) -> None:
+        """End the run after the present step. For a callback, or another thread."""
+        self._request = max(self._request, _REQUESTS.index("stopped"))
+
+    def fit(
+        self,
+        train: Any,
+        validation: Any = None,
+        *,
+        steps: int | None = None,
+        epochs: int | None = None,
+        resume: bool = False,
+    ) -> History:
+        """Train on a DataLoader until ``steps`` or ``epochs`` are done, or the loss converges.
+
+        With ``resume``, go on from the checkpoint, exactly as if the run had never stopped.
+        ``steps`` and ``epochs`` count from the start of the run, resumed or not.
+        """
+        with self._ranks.together(), guards.deferred_interrupt(self._interrupt), enable_grad():
+            self._request = 0
+            train = settings.batches("train", train)
+            validation = None if validation is None else settings.batches("validation", validation)
+            last, reason = self._limit(steps, epochs, len(train), validation)
+            self.history = resuming.begin(self, train, resume)
+            self.history.stop_reason = self._run(train, validation, last) or reason
+        if self.history.stop_reason == "interrupted":
+            saved = f" Saved in {self.checkpoint}: go on with resume=True." * bool(self.checkpoint)
+            raise KeyboardInterrupt(f"Stopped after step {self.step}.{saved}")
+        return self.history
+
+    def _take_step(
+        self, batch: Sequence[Any], trained: list[Tensor], buffers: guards.Buffers
+    ) -> None:
+        """Forward, backward, check, update."""
+        buffers.remember()
+        loss = self._loss_and_output(batch)[0]
+        for parameter in trained:
+            parameter.grad = None
+        loss.backward()
+        self._ranks.average(trained, buffers)
+
+        value, norm = loss.item(), guards.norm_of([p._grad for p in trained if p._grad is not None])
+        if self.monitor is not None:
+            self.monitor.record_step(self.step + 1, self.model, value)
+        self._check_finite(batch, value, norm, buffers)
+        if self.max_grad_norm is not None and norm > self.max_grad_norm:
+            clip_gradients(trained, self.max_grad_norm)
+        self.optimizer.step()
+
+        self.history.loss.append(value)
+        self.history.lr.append(self.optimizer.lr)
+        self.history.gradient_norm.append(norm)
+        if self.schedule is not None and not isinstance(self.schedule, ReduceOnPlateau):
+            self.schedule.step()
+
+    def _run(self, train: Any, validation: Any, last: float) -> str | None:
+        """Take steps up to the ``last``. Returns the reason if the run ends before that."""
+        if not self.model.training:  # otherwise a layer that was put in eval mode stays so
+            self.model.train()
+        buffers = guards.Buffers(self.model)
+        batches = itertools.chain.from_iterable(itertools.repeat(train))
+        reason, saved = "converged" if self._has_converged() else None, None
+        with self._progress_bar(last) as bar:
+            while reason is None and self.step < last:
+                trained = [p for p in self.optimizer.parameters() if p._requires_grad]
+                self._take_step(next(batches), trained, buffers)
+                if validation is not None and self.step % self.validate_every == 0:
+                    self._validate(validation, bar)
+                    if isinstance(self.schedule, ReduceOnPlateau):
+                        self.schedule.step(self.history.validation_loss[-1])
+                    reason = "converged" if self._has_converged() else None
+                for callback in self.callbacks:
+                    callback(self)
+                if self.step % self.checkpoint_every == 0:
+                    saved = self._save(train)
+                reason = _REQUESTS[self._ranks.highest(self._request)] or reason
+                bar.set_postfix_str(f"loss {self.history.loss[-1]:.4g}", refresh=False)
+                bar.update()
+            if saved != self.step:
+                self._save(train)
+            # This one stays out of the checkpoint, as a run that went on would not have made it.
+            if validation is not None and self.step % self.validate_every:
+                if reason != "interrupted":
+                    self._validate(validation, bar)
+        return reason
+
+    def evaluate(self, batches: Any) -> dict[str, float]:
+        """The "loss" and each metric, in eval mode, averaged over batches by their sizes."""
+        modes = [(layer, layer.training) for _, layer in self.model.named_layers()]
+        random_state = generator().bit_generator.state
+        totals, rows = dict.fromkeys(["loss", *self.metrics], 0.0), 0
+        try:
+            self.model.eval()
+            # With a copy of the loader, and the random state put back, training never notices.
+            for batch in copy.copy(settings.batches("batches", batches)):
+                with no_grad():
+                    loss, output = self._loss_and_output(batch)
+                    found = {
+                        name: metric(output, batch[-1]) for name, metric in self.metrics.items()
+                    }
+                for name, value in {"loss": loss, **found}.items():
+                    totals[name] += float(value) * len(batch[0])
+                rows += len(batch[0])
+        finally:
+            generator().bit_generator.state = random_state
+            for layer, training in modes:
+                layer.training = training
+        return {name: total / rows for name, total in totals.items()}
+
+    def _loss_and_output(self, batch: Sequence[Any]) -> tuple[Tensor, Any]:
+        settings.check_batch(batch)
+        output = self._ranks.forward(self.model, batch, self.step)
+        loss = self.loss(output, batch[-1])
+        if not isinstance(loss, Tensor):
+            raise DTypeError(f"The loss must be a Tensor, not a {type(loss).__name__}.")
+        if loss._array.size != 1:
+            raise ShapeError(f"The loss has shape {loss.shape}. Make it one number with .mean().")
+        return loss, output
+
+    def _validate(self, validation: Any, bar: Any) -> None:
+        history, results = self.history, self.evaluate(validation)
+        line = ", ".join(f"{name} {value:.4g}" for name, value in results.items())
+        if not math.isfinite(loss := results.pop("loss")):
+            self._fail(
+                f"The validation loss is {loss} after step {self.step}, when the training loss "
+                f"was {history.loss[-1]:.3g}. If that is huge, lower the learning rate. If not, "
+                "look for NaN or Inf in the validation data."
+            )
+        for name in {**history.metrics, **results}:  # a resumed run may have other metrics
+            earlier = history.metrics.setdefault(name, [math.nan] * len(history.validation_loss))
+            earlier.append(results.get(name, math.nan))
+        history.validation_steps.append(self.step)
+        history.validation_loss.append(loss)
+        if self.verbose and self.rank == 0:
+            recent = history.loss[-self.validate_every :]
+            training = f"loss {sum(recent) / len(recent):.4g}, rate {history.lr[-1]:.3g}"
+            bar.write(f"Step {self.step}: {training}; validation {line}")
+
+    def _has_converged(self) -> bool:
+        if self.convergence_threshold is None:
+            return False
+        best, stalled = math.inf, 0
+        for loss in self.history.validation_loss:
+            improved = loss < best and best - loss >= self.convergence_threshold
+            best, stalled = (loss, 0) if improved else (best, stalled + 1)
+        return stalled >= self.patience
+
+    def _check_finite(self, batch: Any, loss: float, norm: float, buffers: guards.Buffers) -> None:
+        statistic = buffers.places and guards.first_non_finite(buffers.changed())
+        if statistic or not math.isfinite(loss) or math.isnan(norm):
+            buffers.restore()
+            what = "A gradient" if math.isnan(norm) else f"The running statistic {statistic}"
+            self._fail(
+                f"{f'{what} is not finite' if math.isfinite(loss) else f'The loss is {loss}'} at "
+                f"step {self.step + 1}, so that step was not taken. "
+                + guards.where_to_look(self.model, batch, loss, self.history.loss)
+            )
+
+    def _save(self, train: Any) -> int:
+        if name := guards.first_non_finite(dict(self.model.named_parameters())):
+            self._fail(f"An update overflowed {name} by step {self.step}. Lower the learning rate.")
+        resuming.save(self, train)
+        return self.step
+
+    def _fail(self, message: str) -> None:
+        self.history.stop_reason = "non-finite"
+        raise NonFiniteError(message)
+
+    def _interrupt(self) -> None:
+        self._request = _REQUESTS.index("interrupted")
+
+    def _limit(self, steps: Any, epochs: Any, length: int, validation: Any) -> tuple[float, str]:
+        """The last step, and the name of the limit that sets it."""
+        converges = self.convergence_threshold is not None
+        if validation is None and (converges or isinstance(self.schedule, ReduceOnPlateau)):
+            raise RangeError(
+                "convergence_threshold and ReduceOnPlateau follow the validation loss, and there "
+                "is no validation data. Call fit(train, validation, ...)."
+            )
+        limits: list[tuple[float, str]] = [(math.inf, "converged")] * converges
+        for name, limit, unit in ("steps", steps, 1), ("epochs", epochs, length):
+            if limit is not None:
+                limits.append((settings.count(name, limit, least=0) * unit, name))
+        if not limits:
+            raise RangeError("fit would never end. Give it steps=... or epochs=....")
+        return min(limits)
+
+    def _progress_bar(self, last: float) -> Any:
+        from tqdm import tqdm
+
+        watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+        hidden = not (self.verbose and self.rank == 0 and watched)
+        return tqdm(
+            total=last, initial=self.step, unit="step", leave=False, ascii=True, disable=hidden
+        )
