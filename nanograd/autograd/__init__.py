@@ -28,6 +28,7 @@ from nanograd.autograd.ops.elementary import *
 from nanograd.autograd.ops.embedding import *
 from nanograd.autograd.ops.gather import *
 from nanograd.autograd.ops.indexing import *
+from nanograd.autograd.ops.interpolate import *
 from nanograd.autograd.ops.join import *
 from nanograd.autograd.ops.layer_norm import *
 from nanograd.autograd.ops.linalg import *

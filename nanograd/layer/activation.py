@@ -1,17 +1,47 @@
-"""Activation functions as layers."""
+"""Activation functions as layers.
+
+They accept PyTorch's ``inplace`` and ignore it: the input is never changed, so use the result.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
-from nanograd.autograd.ops.activation import relu
+from nanograd.autograd.ops.activation import elu, gelu, leaky_relu, logsigmoid, relu, silu, softplus
 from nanograd.autograd.ops.elementary import sigmoid, tanh
+from nanograd.autograd.ops.softmax import log_softmax, softmax
 from nanograd.autograd.tensor import Tensor
-from nanograd.layer.base import Layer
+from nanograd.layer.base import Layer, refuse_input
 
 
-class ReLU(Layer):
-    """``max(x, 0)``."""
+class Identity(Layer):
+    """Returns its input. It takes any arguments, so it can stand in for any layer.
+
+    >>> ng.layer.Identity()(ng.ones(2))
+    tensor([1., 1.])
+    """
+
+    def __init__(self, *args: Any, name: str | None = None, **kwargs: Any) -> None:
+        super().__init__(name=name)
+
+    def forward(self, x: Any) -> Any:
+        return x
+
+
+class Elementwise(Layer):
+    """The base of activations that have no settings."""
+
+    def __init__(self, inplace: bool = False, *, name: str | None = None) -> None:
+        refuse_input(self, inplace)
+        super().__init__(name=name)
+
+
+class ReLU(Elementwise):
+    """``max(x, 0)``.
+
+    >>> ng.layer.ReLU()([-1.0, 2.0])
+    tensor([0., 2.])
+    """
 
     kernel_activation = "relu"
 
@@ -19,8 +49,12 @@ class ReLU(Layer):
         return relu(x)
 
 
-class Tanh(Layer):
-    """The hyperbolic tangent."""
+class Tanh(Elementwise):
+    """The hyperbolic tangent, which squashes to (-1, 1).
+
+    >>> ng.layer.Tanh()([-20.0, 0.0])
+    tensor([-1.,  0.])
+    """
 
     kernel_activation = "tanh"
 
@@ -28,10 +62,131 @@ class Tanh(Layer):
         return tanh(x)
 
 
-class Sigmoid(Layer):
-    """``1 / (1 + exp(-x))``."""
+class Sigmoid(Elementwise):
+    """``1 / (1 + exp(-x))``, which squashes to (0, 1).
+
+    >>> ng.layer.Sigmoid()([0.0])
+    tensor([0.5])
+    """
 
     kernel_activation = "sigmoid"
 
     def forward(self, x: Any) -> Tensor:
         return sigmoid(x)
+
+
+class LogSigmoid(Elementwise):
+    """``log(sigmoid(x))``, which stays finite for very negative ``x``.
+
+    >>> ng.layer.LogSigmoid()([-200.0])
+    tensor([-200.])
+    """
+
+    def forward(self, x: Any) -> Tensor:
+        return logsigmoid(x)
+
+
+class SiLU(Elementwise):
+    """``x * sigmoid(x)``.
+
+    >>> ng.layer.SiLU()([1.0])
+    tensor([0.7311])
+    """
+
+    def forward(self, x: Any) -> Tensor:
+        return silu(x)
+
+
+class LeakyReLU(Elementwise):
+    """``x`` where it is positive, else ``negative_slope * x``, so a unit never quite dies.
+
+    >>> ng.layer.LeakyReLU(0.5)([-1.0, 2.0])
+    tensor([-0.5,  2. ])
+    """
+
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False, *, name: str | None = None) -> None:
+        refuse_input(self, negative_slope)
+        super().__init__(name=name)
+        self.negative_slope = negative_slope
+
+    def forward(self, x: Any) -> Tensor:
+        return leaky_relu(x, self.negative_slope)
+
+
+class ELU(Elementwise):
+    """``x`` where it is positive, else ``alpha * (exp(x) - 1)``.
+
+    >>> ng.layer.ELU()([-50.0, 2.0])
+    tensor([-1.,  2.])
+    """
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False, *, name: str | None = None) -> None:
+        refuse_input(self, alpha)
+        super().__init__(name=name)
+        self.alpha = alpha
+
+    def forward(self, x: Any) -> Tensor:
+        return elu(x, self.alpha)
+
+
+class Softplus(Layer):
+    """``log(1 + exp(beta * x)) / beta``, a smooth ReLU.
+
+    >>> ng.layer.Softplus()([0.0])
+    tensor([0.6931])
+    """
+
+    def __init__(self, beta: float = 1.0, threshold: float = 20.0, *, name: str | None = None) -> None:
+        refuse_input(self, beta)
+        super().__init__(name=name)
+        self.beta, self.threshold = beta, threshold
+
+    def forward(self, x: Any) -> Tensor:
+        return softplus(x, self.beta, self.threshold)
+
+
+class GELU(Layer):
+    """``x`` times the normal distribution function of ``x``. GPT-2 has ``approximate="tanh"``.
+
+    >>> ng.layer.GELU()([1.0])
+    tensor([0.8413])
+    """
+
+    def __init__(self, approximate: str = "none", *, name: str | None = None) -> None:
+        refuse_input(self, approximate)
+        super().__init__(name=name)
+        self.approximate = approximate
+
+    def forward(self, x: Any) -> Tensor:
+        return gelu(x, self.approximate)
+
+
+class AlongDim(Layer):
+    """The base of activations that compare the elements along one dimension."""
+
+    def __init__(self, dim: int | None = None, *, name: str | None = None) -> None:
+        refuse_input(self, dim)
+        super().__init__(name=name)
+        self.dim = dim
+
+
+class Softmax(AlongDim):
+    """Probabilities that sum to 1 along ``dim``. Leave it out before ``cross_entropy``.
+
+    >>> ng.layer.Softmax(dim=0)([3.0, 3.0])
+    tensor([0.5, 0.5])
+    """
+
+    def forward(self, x: Any) -> Tensor:
+        return softmax(x, self.dim)
+
+
+class LogSoftmax(AlongDim):
+    """The logarithm of :class:`Softmax`, as ``nll_loss`` expects.
+
+    >>> ng.layer.LogSoftmax(dim=0)([3.0, 3.0])
+    tensor([-0.6931, -0.6931])
+    """
+
+    def forward(self, x: Any) -> Tensor:
+        return log_softmax(x, self.dim)

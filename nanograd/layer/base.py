@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from nanograd.autograd.backward import Handle
 from nanograd.autograd.convert import as_tensor
-from nanograd.autograd.errors import NanogradError
+from nanograd.autograd.dtypes import float32, float64
+from nanograd.autograd.errors import DTypeError, NanogradError
 from nanograd.autograd.modes import state
 from nanograd.autograd.tensor import Tensor
+from nanograd.layer.members import Listing, find, joined, once_each
+
+if TYPE_CHECKING:
+    from nanograd.layer.summary import Summary
+
+_switching: set[tuple[int, int]] = set()  # (thread, layer) for each train() under way
 
 
 class Parameter(Tensor):
@@ -48,7 +58,21 @@ class Layer:
     _pre_hooks: dict[object, Callable[..., Any]] | None = None
 
     def __init__(self, *, name: str | None = None) -> None:
-        self.name = name
+        if name is not None:  # a subclass may have its own use for the attribute
+            self.name = name
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, (Tensor, np.ndarray)) and not isinstance(value, Parameter):
+            if isinstance(vars(self).get(name), Parameter):
+                raise DTypeError(
+                    f"{type(self).__name__}.{name} is a Parameter, and a plain "
+                    f"{type(value).__name__} in its place would never be trained or saved. To "
+                    f"change its values, write layer.{name}.data = values."
+                )
+            value = as_tensor(value) if name in self._buffers else value
+        elif isinstance(value, set) and any(isinstance(x, (Layer, Parameter)) for x in value):
+            raise DTypeError(f"{name} is a set, which has no order to save layers in. Use a list.")
+        super().__setattr__(name, value)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The computation. Call the layer itself, which also runs its hooks."""
@@ -65,9 +89,9 @@ class Layer:
         except NanogradError as error:
             # Each enclosing layer rewrites this, so the path ends up starting at the model.
             error.layer = self if error.layer is None else error.layer
-            for path, layer in self.named_layers():
+            for path, layer in self.named_modules():
                 if layer is error.layer:
-                    error.where = layer.describe(path)
+                    error.where = Layer.describe(layer, path)
             raise
 
     def _call_watched(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -106,18 +130,31 @@ class Layer:
 
     def register_buffer(self, name: str, tensor: Any, persistent: bool = True) -> None:
         """Keep a tensor that is not trained, such as a running mean, and save it with the layer."""
-        setattr(self, name, None if tensor is None else as_tensor(tensor))
+        setattr(self, name, None if tensor is None else as_tensor(tensor).detach().clone())
         self._buffers = {**self._buffers, name: persistent}
+
+    def add_module(self, name: str, layer: Layer | None) -> None:
+        """``self.name = layer``, for a name that is computed."""
+        setattr(self, name, checked(layer, Layer, "add_module") if layer is not None else None)
+
+    def register_parameter(self, name: str, value: Parameter | None) -> None:
+        """``self.name = value``, for a name that is computed."""
+        what = "register_parameter"
+        setattr(self, name, checked(value, Parameter, what) if value is not None else None)
 
     def _attributes(self) -> Iterable[tuple[str, Any]]:
         """Where to look for members. Containers name theirs by position or key instead."""
+        if self._hooks or self._pre_hooks:
+            return [item for item in vars(self).items() if item[0] not in ("_hooks", "_pre_hooks")]
         return vars(self).items()
 
     def _members(self) -> list[tuple[str, Layer | Parameter]]:
         """This layer's own parameters and direct sublayers."""
-        found: list[tuple[str, Layer | Parameter]] = []
-        _collect("", self._attributes(), found, ())
-        return found
+        return find((Layer, Parameter), self._attributes())
+
+    def _own_buffers(self) -> list[tuple[str, Tensor]]:
+        values = [(name, vars(self).get(name)) for name in self._buffers]
+        return [(name, value) for name, value in values if value is not None]
 
     def _tree(
         self, path: str = "", above: tuple[Layer, ...] = ()
@@ -129,46 +166,118 @@ class Layer:
             if isinstance(member, Layer) and not any(member is outer for outer in above):
                 yield from member._tree(joined(path, name), above)
 
-    def named_layers(self) -> list[tuple[str, Layer]]:
+    def named_modules(self) -> list[tuple[str, Layer]]:
         """This layer, whose path is "", and every layer inside it, each once."""
-        return _once_each((path, layer) for path, layer, _ in self._tree())
+        return once_each((path, layer) for path, layer, _ in self._tree())
 
-    def named_parameters(self) -> list[tuple[str, Parameter]]:
+    named_layers = named_modules
+
+    def named_children(self) -> list[tuple[str, Layer]]:
+        """The layers directly inside this one, with their names."""
+        return once_each(pair for pair in self._members() if isinstance(pair[1], Layer))
+
+    def named_parameters(self, *, recurse: bool = True) -> list[tuple[str, Parameter]]:
         """Every parameter with its path, such as ``0.weight``. A shared one is listed once."""
-        return _once_each(
+        return once_each(
             (joined(path, name), member)
             for path, _, members in self._tree()
             for name, member in members
-            if isinstance(member, Parameter)
+            if isinstance(member, Parameter) and (recurse or not path)
         )
 
     def named_buffers(self) -> list[tuple[str, Tensor]]:
         """Every buffer with its path."""
-        return _once_each(
-            (joined(path, name), getattr(layer, name))
+        return once_each(
+            (joined(path, name), buffer)
             for path, layer, _ in self._tree()
-            for name in layer._buffers
-            if getattr(layer, name) is not None
+            for name, buffer in layer._own_buffers()
         )
 
-    def parameters(self) -> list[Parameter]:
-        """Every parameter, for an optimizer."""
-        return [parameter for _, parameter in self.named_parameters()]
+    def modules(self) -> list[Layer]:
+        """This layer and every layer inside it."""
+        return Listing(layer for _, layer in self.named_modules())
 
-    def zero_grad(self) -> None:
-        """Set every parameter's gradient to None."""
-        for parameter in self.parameters():
-            parameter.grad = None
+    def children(self) -> list[Layer]:
+        """The layers directly inside this one."""
+        return Listing(layer for _, layer in self.named_children())
+
+    def parameters(self, recurse: bool = True) -> list[Parameter]:
+        """Every parameter, for an optimizer. ``recurse=False`` leaves out those of sublayers."""
+        named = self.named_parameters() if recurse else self.named_parameters(recurse=False)
+        return Listing(parameter for _, parameter in named)
+
+    def buffers(self) -> list[Tensor]:
+        """Every buffer."""
+        return Listing(buffer for _, buffer in self.named_buffers())
+
+    def apply(self, function: Callable[[Layer], Any]) -> Self:
+        """Call ``function`` on each layer inside this one, and on a parent after its children."""
+        seen: set[int] = set()
+
+        def visit(layer: Layer) -> None:
+            if id(layer) not in seen:
+                seen.add(id(layer))
+                for _, child in layer.named_children():
+                    visit(child)
+                function(layer)
+
+        visit(self)
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop every parameter's gradient, which each backward pass would otherwise add to."""
+        for _, parameter in self.named_parameters():
+            keep = not set_to_none and parameter._grad is not None
+            parameter.grad = np.zeros_like(parameter._array) if keep else None
 
     def train(self, mode: bool = True) -> Self:
         """Switch dropout and batch norm, in every sublayer too, to their training behaviour."""
-        for _, layer in self.named_layers():
-            layer.training = mode
+        if not isinstance(mode, (bool, np.bool_)):
+            raise DTypeError(
+                f"train() takes True or False, not a {type(mode).__name__}: it only sets the mode. "
+                "To fit the model, write a training loop or use nanograd.training.Trainer."
+            )
+        self.training, thread = bool(mode), threading.get_ident()
+        _switching.add((thread, id(self)))
+        try:
+            for _, child in self.named_children():
+                if (thread, id(child)) not in _switching:  # a layer may refer to its parent
+                    child.train(mode)  # which a subclass may have overridden
+        finally:
+            _switching.discard((thread, id(self)))
         return self
 
     def eval(self) -> Self:
         """Switch dropout off, and make batch norm use its running statistics."""
-        return self.train(False)
+        self.train(False)
+        return self
+
+    def to(self, *args: Any, **kwargs: Any) -> Self:
+        """Convert the floating parameters and buffers in place. Arguments are ``Tensor.to``'s."""
+        if as_tensor(0.0).to(*args, **kwargs).dtype.kind != "f":
+            raise DTypeError("A layer's weights are floating. Use ng.float32 or ng.float64.")
+        for _, tensor in [*self.named_parameters(), *self.named_buffers()]:
+            values = tensor.detach().to(*args, **kwargs)
+            if tensor.dtype.kind == "f" and values.dtype != tensor.dtype:
+                gradient, tensor.data = tensor.grad, values
+                tensor.grad = gradient
+        return self
+
+    def double(self) -> Self:
+        """Convert to float64, which suits checking gradients."""
+        return self.to(float64)
+
+    def float(self) -> Self:
+        """Convert to float32, which the compiled kernels run on."""
+        return self.to(float32)
+
+    def cpu(self) -> Self:
+        """The layer itself: it is always on the CPU."""
+        return self
+
+    def cuda(self) -> Self:
+        """An error, as there is no GPU support."""
+        return self.to("cuda")
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Unfreeze or freeze every parameter."""
@@ -188,35 +297,51 @@ class Layer:
 
         return restore(self, state_dict, strict)
 
+    def summary(self, *example: Any, **kwargs: Any) -> Summary:
+        """Each layer's output shape and parameter count, from a call that changes nothing."""
+        from nanograd.layer.summary import summarize
+
+        return summarize(self, example, kwargs)
+
     def extra_repr(self) -> str:
         """The settings to show between the brackets of ``repr``."""
-        return ""
+        from nanograd.layer.display import settings
+
+        return settings(self)
+
+    def __repr__(self) -> str:
+        from nanograd.layer.display import outline
+
+        return outline(self)
 
     def describe(self, path: str = "") -> str:
         """This layer on one line, for messages."""
-        label = self.name or path
-        return (
-            f"layer {repr(label) + ', ' if label else ''}{type(self).__name__}({self.extra_repr()})"
-        )
+        label = self.name if isinstance(self.name, str) else path
+        kind = f"{type(self).__name__}({self.extra_repr()})"
+        return f"layer {label!r}, {kind}" if label else f"layer {kind}"
 
 
-def joined(path: str, name: object) -> str:
-    return f"{path}.{name}" if path else str(name)
+def checked(value: Any, kind: type, what: str) -> Any:
+    """``value``, which must be a Layer or a Parameter as ``kind`` says."""
+    if isinstance(value, kind):
+        return value
+    if kind is Parameter:
+        repair = "Wrap it: Parameter(tensor)."
+    elif isinstance(value, type):
+        repair = f"Write {value.__name__}() with its brackets."
+    elif isinstance(value, (list, tuple, Iterator)):
+        repair = "Unpack it with a star, as in Sequential(*layers)."
+    else:
+        repair = "Use a layer such as ReLU(), or subclass Layer and write forward."
+    raise DTypeError(f"{what} takes a {kind.__name__}, and got {value!r:.80}. {repair}")
 
 
-def _collect(
-    path: str, items: Iterable[tuple[Any, Any]], found: list[Any], inside: tuple[int, ...]
-) -> None:
-    for name, value in items:
-        if isinstance(value, (Layer, Parameter)):
-            found.append((joined(path, name), value))
-        elif isinstance(value, (list, tuple, dict)) and id(value) not in inside:
-            inner = value.items() if isinstance(value, dict) else enumerate(value)
-            _collect(joined(path, name), inner, found, (*inside, id(value)))
-
-
-def _once_each(pairs: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    first: dict[int, tuple[str, Any]] = {}
-    for pair in pairs:
-        first.setdefault(id(pair[1]), pair)
-    return list(first.values())
+def refuse_input(layer: Layer, *settings: Any) -> None:
+    """Catch ``ReLU(x)`` written for ``ReLU()(x)``."""
+    for value in settings:
+        if isinstance(value, (Tensor, np.ndarray)) and value.ndim:
+            kind = type(layer).__name__
+            raise DTypeError(
+                f"{kind}(...) builds a layer, and got data of shape {value.shape} for a setting. "
+                f"Build it first and then call it: layer = {kind}(), and later layer(...)."
+            )

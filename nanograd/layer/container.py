@@ -1,32 +1,34 @@
-"""Layers that hold other layers."""
+"""Sequential: layers that run one after another."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+import operator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
 
-from nanograd.autograd.errors import DTypeError
 from nanograd.autograd.observer import every_op_wanted
-from nanograd.layer.base import Layer
+from nanograd.layer.base import Layer, checked
 
 
 class Sequential(Layer):
     """Layers applied one after another. Neighbours that share a kernel run as one op.
+
+    The layers are numbered, or named by the keys of a dict given in their place. It can be
+    indexed and changed like a list.
 
     >>> from nanograd.layer import Dense, ReLU, Sequential
     >>> Sequential(Dense(4, 8), ReLU(), Dense(8, 2))(ng.ones(5, 4)).shape
     (5, 2)
     """
 
-    def __init__(self, *layers: Layer, name: str | None = None) -> None:
+    layers: tuple[Layer, ...] = ()  # the attributes that are layers, in order
+
+    def __init__(self, *layers: Layer | Mapping[str, Layer], name: str | None = None) -> None:
         super().__init__(name=name)
-        for i, layer in enumerate(layers):
-            if not isinstance(layer, Layer):
-                raise DTypeError(
-                    f"Sequential takes layers, and argument {i} is {layer!r:.80}. Write ReLU() "
-                    "with its brackets, and unpack a list as Sequential(*layers)."
-                )
-        self.layers = list(layers)
+        if len(layers) == 1 and isinstance(layers[0], Mapping):
+            self._hold(layers[0].items())
+        else:
+            self._hold([*self._named(), *enumerate(layers, len(self))])
 
     def forward(self, x: Any) -> Any:
         layers, i, fusing = self.layers, 0, not every_op_wanted()
@@ -41,8 +43,31 @@ class Sequential(Layer):
         return x
 
     def _attributes(self) -> Iterable[tuple[str, Any]]:
-        yield from ((str(i), layer) for i, layer in enumerate(self.layers))
-        yield from (item for item in vars(self).items() if item[0] != "layers")
+        return [item for item in super()._attributes() if item[0] != "layers"]
+
+    def _named(self) -> list[tuple[str, Layer]]:
+        return [item for item in vars(self).items() if isinstance(item[1], Layer)]
+
+    def _hold(self, pairs: Iterable[tuple[Any, Any]]) -> None:
+        """Make these the layers. Those that have numbers for names are numbered by position."""
+        new = {}
+        for i, (key, layer) in enumerate(pairs):
+            new[str(i if str(key).isdigit() else key)] = checked(layer, Layer, "Sequential")
+        if taken := [key for key in new if hasattr(Sequential, key)]:
+            raise KeyError(f"Sequential has its own {taken[0]!r}. Give that layer another name.")
+        for key, _ in self._named():
+            del vars(self)[key]
+        vars(self).update(new, layers=tuple(new.values()))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "layers":
+            raise AttributeError("Sequential has its own 'layers'. Give that attribute another name.")
+        super().__setattr__(name, value)
+        vars(self)["layers"] = tuple(layer for _, layer in self._named())
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        vars(self)["layers"] = tuple(layer for _, layer in self._named())
 
     def __len__(self) -> int:
         return len(self.layers)
@@ -51,7 +76,36 @@ class Sequential(Layer):
         return iter(self.layers)
 
     def __getitem__(self, index: int | slice) -> Any:
-        return Sequential(*self.layers[index]) if isinstance(index, slice) else self.layers[index]
+        if not isinstance(index, slice):
+            return self.layers[operator.index(index)]
+        part = Sequential()
+        for key, layer in self._named()[index]:  # the keys stay, so state dicts still match
+            setattr(part, key, layer)
+        return part
+
+    def __setitem__(self, index: int, layer: Layer) -> None:
+        setattr(self, self._named()[index][0], checked(layer, Layer, "Sequential"))
+
+    def __delitem__(self, index: int | slice) -> None:
+        pairs = self._named()
+        del pairs[index]
+        self._hold(pairs)
+
+    def insert(self, index: int, layer: Layer) -> Self:
+        """Put a layer before the one at ``index``."""
+        pairs = self._named()
+        pairs.insert(index, ("0", layer))
+        self._hold(pairs)
+        return self
+
+    def append(self, layer: Layer) -> Self:
+        """Add a layer at the end."""
+        return self.extend([layer])
+
+    def extend(self, layers: Iterable[Layer]) -> Self:
+        """Add several layers at the end."""
+        self._hold([*self._named(), *enumerate(layers)])
+        return self
 
 
 def is_plain(*layers: Layer) -> bool:

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from nanograd.autograd.errors import ShapeError
-from nanograd.autograd.ops.axes import pair
-from nanograd.autograd.ops.conv import conv2d
+from nanograd.autograd.ops.axes import pair, sizes
+from nanograd.autograd.ops.conv import conv1d, conv2d, conv_transpose2d
 from nanograd.autograd.tensor import Tensor
 from nanograd.layer.base import Layer
 from nanograd.layer.dense import Activation, Weighted
@@ -16,12 +16,11 @@ from nanograd.layer.pool import MaxPool2d
 from nanograd.layer.pool_fusion import pooled, up_to_pool
 
 
-class Conv2d(Weighted):
-    """Learned filters slid over images of shape (N, in_channels, H, W).
+class Conv(Weighted):
+    """What the convolutions share: their settings, and a weight with ``sides`` sliding sizes."""
 
-    >>> ng.layer.Conv2d(1, 6, 5, padding=2)(ng.ones(2, 1, 28, 28)).shape
-    (2, 6, 28, 28)
-    """
+    sides = 2
+    transposed = False
 
     def __init__(
         self,
@@ -37,15 +36,37 @@ class Conv2d(Weighted):
         activation: Activation | None = None,
         name: str | None = None,
         dtype: Any = None,
+        device: Any = None,
     ) -> None:
         if groups < 1 or in_channels % groups or out_channels % groups:
-            raise ShapeError(f"groups={groups} must divide {in_channels} and {out_channels}.")
-        self.kernel_size = pair(kernel_size, "kernel_size", 1)
-        shape = (out_channels, in_channels // groups, *self.kernel_size)
-        super().__init__(shape, out_channels if bias else None, activation, name, dtype)
+            raise ShapeError(
+                f"groups={groups} must divide both in_channels={in_channels} and "
+                f"out_channels={out_channels}. Use a common factor, or 1."
+            )
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
-        self.stride, self.dilation = pair(stride, "stride", 1), pair(dilation, "dilation", 1)
-        self.padding = padding if padding in ("same", "valid") else pair(padding, "padding", 0)
+        self.kernel_size = self._each_side(kernel_size, "kernel_size", 1)
+        self.stride = self._each_side(stride, "stride", 1)
+        self.dilation = self._each_side(dilation, "dilation", 1)
+        named = isinstance(padding, str) and padding in ("same", "valid") and not self.transposed
+        self.padding = padding if named else self._each_side(padding, "padding", 0)
+        first, second = (in_channels, out_channels) if self.transposed else (out_channels, in_channels)
+        shape = (first, second // groups, *self.kernel_size)
+        super().__init__(shape, out_channels if bias else None, activation, name, dtype, device)
+
+    def _each_side(self, value: Any, what: str, least: int) -> tuple[int, ...]:
+        if self.sides == 1 and len(sizes((value,), what)) > 1:
+            raise ShapeError(f"Conv1d takes one number for {what}, not {value}. See Conv2d.")
+        return pair(value, what, least)[: self.sides]
+
+
+class Conv2d(Conv):
+    """Learned filters slid over images of shape (N, in_channels, H, W).
+
+    Sizes are one number or (height, width). ``padding`` may also be "same" or "valid".
+
+    >>> ng.layer.Conv2d(1, 6, 5, padding=2)(ng.ones(2, 1, 28, 28)).shape
+    (2, 6, 28, 28)
+    """
 
     def absorbs(self, following: Sequence[Layer]) -> int:
         count = up_to_pool(self, following, tiling=True)
@@ -64,5 +85,40 @@ class Conv2d(Weighted):
         y = convolve(activation=fused)
         return y if after is None else after(y)
 
-    def extra_repr(self) -> str:
-        return f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}"
+
+class Conv1d(Conv):
+    """Learned filters slid along sequences of shape (N, in_channels, L).
+
+    >>> ng.layer.Conv1d(3, 8, 5)(ng.ones(2, 3, 20)).shape
+    (2, 8, 16)
+    """
+
+    sides = 1
+
+    def forward(self, x: Any, *, then: Sequence[Layer] = ()) -> Tensor:
+        fused, after = self.split_activation(then)
+        settings = self.stride, self.padding, self.dilation, self.groups
+        y = conv1d(x, self.weight, self.bias, *settings, activation=fused)
+        return y if after is None else after(y)
+
+
+class ConvTranspose2d(Conv):
+    """Learned upsampling: it undoes the change of size of a Conv2d with the same settings.
+
+    >>> ng.layer.ConvTranspose2d(8, 3, 4, stride=2, padding=1)(ng.ones(2, 8, 7, 7)).shape
+    (2, 3, 14, 14)
+    """
+
+    transposed = True
+
+    def __init__(self, in_channels: int, out_channels: int, kernel_size: Any, stride: Any = 1, padding: Any = 0, output_padding: Any = 0, groups: int = 1, bias: bool = True, dilation: Any = 1, *, name: str | None = None, dtype: Any = None, device: Any = None) -> None:
+        settings = kernel_size, stride, padding, dilation, groups, bias
+        super().__init__(in_channels, out_channels, *settings, name=name, dtype=dtype, device=device)
+        self.output_padding = pair(output_padding, "output_padding", 0)
+
+    def absorbs(self, following: Sequence[Layer]) -> int:
+        return 0
+
+    def forward(self, x: Any) -> Tensor:
+        settings = self.stride, self.padding, self.output_padding, self.groups, self.dilation
+        return conv_transpose2d(x, self.weight, self.bias, *settings)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from nanograd.autograd.creation import zeros
 from nanograd.autograd.errors import DTypeError, ShapeError
 from nanograd.autograd.observer import every_op_wanted
 from nanograd.autograd.ops.axes import sizes
@@ -28,6 +29,7 @@ class Weighted(Layer):
         activation: Activation | None,
         name: str | None,
         dtype: Any,
+        device: Any,
     ) -> None:
         super().__init__(name=name)
         if min(sizes(shape, type(self).__name__)) < 1:
@@ -36,15 +38,18 @@ class Weighted(Layer):
             raise DTypeError(
                 f"activation is {activation!r}. Pass a layer, as in activation=ReLU()."
             )
-        # Small enough that an output, a sum over all its inputs, is no larger than one of them.
-        bound = 1 / math.sqrt(math.prod(shape[1:]))
-
-        def draw(*size: int) -> Parameter:
-            return Parameter((2 * rand(size, dtype=dtype) - 1) * bound)
-
-        self.weight = draw(*shape)
-        self.bias = None if bias_size is None else draw(bias_size)
+        self.weight = Parameter(zeros(shape, dtype=dtype, device=device))
+        self.bias = None if bias_size is None else Parameter(zeros(bias_size, dtype=dtype))
         self.activation = activation
+        Weighted.reset_parameters(self)
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and bias afresh, uniformly within 1 / sqrt(inputs) of zero."""
+        # Small enough that an output, a sum over all its inputs, is no larger than one of them.
+        bound = 1 / math.sqrt(math.prod(self.weight.shape[1:]))
+        for parameter in (self.weight, self.bias):
+            if parameter is not None:
+                parameter.data = (2 * rand(parameter.shape, dtype=parameter.dtype) - 1) * bound
 
     def absorbs(self, following: Sequence[Layer]) -> int:
         if self.activation is None and following and following[0].kernel_activation:
@@ -78,17 +83,15 @@ class Dense(Weighted):
         activation: Activation | None = None,
         name: str | None = None,
         dtype: Any = None,
+        device: Any = None,
     ) -> None:
         if callable(bias) or isinstance(bias, str):
             raise DTypeError(f"Dense's third argument is bias. Write activation={bias!r}.")
         shape = out_features, in_features
-        super().__init__(shape, out_features if bias else None, activation, name, dtype)
+        super().__init__(shape, out_features if bias else None, activation, name, dtype, device)
         self.in_features, self.out_features = in_features, out_features
 
     def forward(self, x: Any, *, then: Sequence[Layer] = ()) -> Tensor:
         fused, after = self.split_activation(then)
         y = linear(x, self.weight, self.bias, activation=fused)
         return y if after is None else after(y)
-
-    def extra_repr(self) -> str:
-        return f"{self.in_features}, {self.out_features}" + ", bias=False" * (self.bias is None)

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nanograd.autograd.dtypes import Array, copy_in
-from nanograd.autograd.errors import ShapeError
+from nanograd.autograd.errors import DTypeError, ShapeError
 from nanograd.autograd.tensor import Tensor, read_only, wrap
-from nanograd.layer.base import Layer, Parameter, joined
+from nanograd.layer.base import Layer, Parameter
+from nanograd.layer.members import joined
 
 
 class Unmatched(NamedTuple):
@@ -25,8 +26,8 @@ def saved_tensors(model: Layer) -> dict[str, Tensor]:
     tensors: dict[str, Tensor] = {}
     for path, layer, members in model._tree():
         own = [(name, member) for name, member in members if isinstance(member, Parameter)]
-        own += [(name, getattr(layer, name)) for name, saved in layer._buffers.items() if saved]
-        tensors.update({joined(path, name): value for name, value in own if value is not None})
+        own += [(name, value) for name, value in layer._own_buffers() if layer._buffers[name]]
+        tensors.update({joined(path, name): value for name, value in own})
     return tensors
 
 
@@ -39,6 +40,11 @@ def matched(
     model: Layer, values: Mapping[str, Any], strict: bool = True
 ) -> tuple[dict[Tensor, Array], Unmatched]:
     """The checked new value of each tensor. Nothing is changed yet."""
+    if not isinstance(values, Mapping):
+        raise DTypeError(
+            f"load_state_dict takes a dict of arrays, not a {type(values).__name__}. Pass "
+            "other.state_dict(), or read a file with nanograd.training.load_checkpoint."
+        )
     tensors, problems = saved_tensors(model), []
     arrays: dict[Tensor, Array] = {}
     for key, tensor in tensors.items():

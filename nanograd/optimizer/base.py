@@ -126,7 +126,7 @@ class Optimizer:
                 if slot not in state:
                     state[slot] = np.zeros_like(w)
             state["step"] = state.get("step", 0) + 1
-            all_float32 &= w.dtype is float32
+            all_float32 &= w.dtype == float32
             weights.append(w)
             gradients.append(gradient._array)
             states.append(state)

@@ -1,0 +1,51 @@
+"""Dropout: training with a random part of the network switched off."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nanograd.autograd.convert import as_float
+from nanograd.autograd.creation import ones
+from nanograd.autograd.errors import RangeError, ShapeError
+from nanograd.autograd.random import dropout
+from nanograd.autograd.tensor import Tensor
+from nanograd.layer.base import Layer, refuse_input
+
+
+class Dropout(Layer):
+    """In training, zeroes each element with probability ``p`` and scales the rest up to match.
+
+    After ``eval()`` it passes its input through.
+
+    >>> ng.layer.Dropout(0.9).eval()(ng.ones(3))
+    tensor([1., 1., 1.])
+    """
+
+    def __init__(self, p: float = 0.5, inplace: bool = False, *, name: str | None = None) -> None:
+        refuse_input(self, p)
+        super().__init__(name=name)
+        if not 0 <= p <= 1:
+            raise RangeError(
+                f"{type(self).__name__} got p={p}. It is the probability of dropping an element: "
+                "use 0 to 1, such as 0.2 for 20%."
+            )
+        self.p = p
+
+    def forward(self, x: Any) -> Tensor:
+        return dropout(x, self.p, self.training)
+
+
+class Dropout2d(Dropout):
+    """Drops whole channels of (N, C, H, W), since a pixel's neighbours would give it away.
+
+    >>> ng.layer.Dropout2d()(ng.ones(1, 1, 4, 4)).unique().numel()
+    1
+    """
+
+    def forward(self, x: Any) -> Tensor:
+        x = as_float(x)
+        if x.ndim < 2:
+            raise ShapeError(f"Dropout2d needs (batch, channels, ...), not {x.shape}. Use Dropout.")
+        if not self.training:
+            return as_float(x)
+        return as_float(x * dropout(ones(*x.shape[:2], *[1] * (x.ndim - 2), dtype=x.dtype), self.p))
