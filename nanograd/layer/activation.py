@@ -104,7 +104,9 @@ class LeakyReLU(Elementwise):
     tensor([-0.5,  2. ])
     """
 
-    def __init__(self, negative_slope: float = 0.01, inplace: bool = False, *, name: str | None = None) -> None:
+    def __init__(
+        self, negative_slope: float = 0.01, inplace: bool = False, *, name: str | None = None
+    ) -> None:
         refuse_input(self, negative_slope)
         super().__init__(name=name)
         self.negative_slope = negative_slope
@@ -120,7 +122,9 @@ class ELU(Elementwise):
     tensor([-1.,  2.])
     """
 
-    def __init__(self, alpha: float = 1.0, inplace: bool = False, *, name: str | None = None) -> None:
+    def __init__(
+        self, alpha: float = 1.0, inplace: bool = False, *, name: str | None = None
+    ) -> None:
         refuse_input(self, alpha)
         super().__init__(name=name)
         self.alpha = alpha
@@ -136,7 +140,9 @@ class Softplus(Layer):
     tensor([0.6931])
     """
 
-    def __init__(self, beta: float = 1.0, threshold: float = 20.0, *, name: str | None = None) -> None:
+    def __init__(
+        self, beta: float = 1.0, threshold: float = 20.0, *, name: str | None = None
+    ) -> None:
         refuse_input(self, beta)
         super().__init__(name=name)
         self.beta, self.threshold = beta, threshold

@@ -16,7 +16,9 @@ from nanograd.layer.base import Layer, Parameter
 class ChannelNorm(Layer):
     """The base of these layers: a learned scale and shift for each channel, if ``affine``."""
 
-    def __init__(self, channels: int, eps: float, affine: bool, name: str | None, dtype: Any, device: Any) -> None:
+    def __init__(
+        self, channels: int, eps: float, affine: bool, name: str | None, dtype: Any, device: Any
+    ) -> None:
         super().__init__(name=name)
         kind = type(self).__name__
         if len(shape := sizes((channels,), kind)) != 1 or shape[0] < 1:
@@ -42,7 +44,18 @@ class BatchNorm(ChannelNorm):
     running_var: Tensor | None
     num_batches_tracked: Tensor | None
 
-    def __init__(self, num_features: int, eps: float = 1e-5, momentum: float | None = 0.1, affine: bool = True, track_running_stats: bool = True, *, name: str | None = None, dtype: Any = None, device: Any = None) -> None:
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        *,
+        name: str | None = None,
+        dtype: Any = None,
+        device: Any = None,
+    ) -> None:
         super().__init__(num_features, eps, affine, name, dtype, device)
         if momentum is not None and not 0 <= momentum <= 1:
             raise RangeError(f"momentum is the new batch's share, from 0 to 1, not {momentum}.")
@@ -75,7 +88,9 @@ class BatchNorm(ChannelNorm):
         if momentum is None:  # a plain average of all batches so far
             momentum = 1 / (int(seen._array) + 1) if seen is not None else 0.0
         from_batch = self.training or self.running_mean is None
-        running = (None, None) if from_batch and not learning else (self.running_mean, self.running_var)
+        running = (
+            (None, None) if from_batch and not learning else (self.running_mean, self.running_var)
+        )
         y = batch_norm(x, *running, self.weight, self.bias, from_batch, momentum, self.eps)
         if learning and seen is not None:
             seen._writable()[...] += 1
@@ -122,7 +137,17 @@ class GroupNorm(ChannelNorm):
     (1, 6, 8, 8)
     """
 
-    def __init__(self, num_groups: int, num_channels: int, eps: float = 1e-5, affine: bool = True, *, name: str | None = None, dtype: Any = None, device: Any = None) -> None:
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        *,
+        name: str | None = None,
+        dtype: Any = None,
+        device: Any = None,
+    ) -> None:
         super().__init__(num_channels, eps, affine, name, dtype, device)
         if num_groups < 1 or num_channels % num_groups:
             raise ShapeError(

@@ -61,7 +61,9 @@ class Sequential(Layer):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "layers":
-            raise AttributeError("Sequential has its own 'layers'. Give that attribute another name.")
+            raise AttributeError(
+                "Sequential has its own 'layers'. Give that attribute another name."
+            )
         super().__setattr__(name, value)
         vars(self)["layers"] = tuple(layer for _, layer in self._named())
 

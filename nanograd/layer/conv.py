@@ -49,7 +49,9 @@ class Conv(Weighted):
         self.dilation = self._each_side(dilation, "dilation", 1)
         named = isinstance(padding, str) and padding in ("same", "valid") and not self.transposed
         self.padding = padding if named else self._each_side(padding, "padding", 0)
-        first, second = (in_channels, out_channels) if self.transposed else (out_channels, in_channels)
+        first, second = (
+            (in_channels, out_channels) if self.transposed else (out_channels, in_channels)
+        )
         shape = (first, second // groups, *self.kernel_size)
         super().__init__(shape, out_channels if bias else None, activation, name, dtype, device)
 
@@ -111,9 +113,26 @@ class ConvTranspose2d(Conv):
 
     transposed = True
 
-    def __init__(self, in_channels: int, out_channels: int, kernel_size: Any, stride: Any = 1, padding: Any = 0, output_padding: Any = 0, groups: int = 1, bias: bool = True, dilation: Any = 1, *, name: str | None = None, dtype: Any = None, device: Any = None) -> None:
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        output_padding: Any = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Any = 1,
+        *,
+        name: str | None = None,
+        dtype: Any = None,
+        device: Any = None,
+    ) -> None:
         settings = kernel_size, stride, padding, dilation, groups, bias
-        super().__init__(in_channels, out_channels, *settings, name=name, dtype=dtype, device=device)
+        super().__init__(
+            in_channels, out_channels, *settings, name=name, dtype=dtype, device=device
+        )
         self.output_padding = pair(output_padding, "output_padding", 0)
 
     def absorbs(self, following: Sequence[Layer]) -> int:

@@ -38,7 +38,9 @@ class WeightedLoss(Loss):
 
     weight: Tensor | None
 
-    def __init__(self, weight: Any = None, *misplaced: Any, reduction: str = "mean", name: str | None = None) -> None:
+    def __init__(
+        self, weight: Any = None, *misplaced: Any, reduction: str = "mean", name: str | None = None
+    ) -> None:
         super().__init__(*misplaced, reduction=reduction, name=name)
         self.register_buffer("weight", weight)
 
@@ -72,7 +74,9 @@ class HuberLoss(Loss):
     tensor(9.5)
     """
 
-    def __init__(self, reduction: str = "mean", delta: float = 1.0, *, name: str | None = None) -> None:
+    def __init__(
+        self, reduction: str = "mean", delta: float = 1.0, *, name: str | None = None
+    ) -> None:
         super().__init__(reduction=reduction, name=name)
         self.delta = delta
 
@@ -87,7 +91,9 @@ class SmoothL1Loss(Loss):
     tensor(9.)
     """
 
-    def __init__(self, *misplaced: Any, reduction: str = "mean", beta: float = 1.0, name: str | None = None) -> None:
+    def __init__(
+        self, *misplaced: Any, reduction: str = "mean", beta: float = 1.0, name: str | None = None
+    ) -> None:
         super().__init__(*misplaced, reduction=reduction, name=name)
         self.beta = beta
 
@@ -102,12 +108,27 @@ class CrossEntropyLoss(WeightedLoss):
     tensor(0.6931)
     """
 
-    def __init__(self, weight: Any = None, *misplaced: Any, ignore_index: int = -100, reduction: str = "mean", label_smoothing: float = 0.0, name: str | None = None) -> None:
+    def __init__(
+        self,
+        weight: Any = None,
+        *misplaced: Any,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+        name: str | None = None,
+    ) -> None:
         super().__init__(weight, *misplaced, reduction=reduction, name=name)
         self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
 
     def forward(self, input: Any, target: Any) -> Tensor:
-        return cross_entropy(input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction, label_smoothing=self.label_smoothing)
+        return cross_entropy(
+            input,
+            target,
+            self.weight,
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            label_smoothing=self.label_smoothing,
+        )
 
 
 class NLLLoss(WeightedLoss):
@@ -117,12 +138,21 @@ class NLLLoss(WeightedLoss):
     tensor(2.)
     """
 
-    def __init__(self, weight: Any = None, *misplaced: Any, ignore_index: int = -100, reduction: str = "mean", name: str | None = None) -> None:
+    def __init__(
+        self,
+        weight: Any = None,
+        *misplaced: Any,
+        ignore_index: int = -100,
+        reduction: str = "mean",
+        name: str | None = None,
+    ) -> None:
         super().__init__(weight, *misplaced, reduction=reduction, name=name)
         self.ignore_index = ignore_index
 
     def forward(self, input: Any, target: Any) -> Tensor:
-        return nll_loss(input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction)
+        return nll_loss(
+            input, target, self.weight, ignore_index=self.ignore_index, reduction=self.reduction
+        )
 
 
 class BCELoss(WeightedLoss):
@@ -145,12 +175,21 @@ class BCEWithLogitsLoss(WeightedLoss):
 
     pos_weight: Tensor | None
 
-    def __init__(self, weight: Any = None, *misplaced: Any, reduction: str = "mean", pos_weight: Any = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        weight: Any = None,
+        *misplaced: Any,
+        reduction: str = "mean",
+        pos_weight: Any = None,
+        name: str | None = None,
+    ) -> None:
         super().__init__(weight, *misplaced, reduction=reduction, name=name)
         self.register_buffer("pos_weight", pos_weight)
 
     def forward(self, input: Any, target: Any) -> Tensor:
-        return binary_cross_entropy_with_logits(input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight)
+        return binary_cross_entropy_with_logits(
+            input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight
+        )
 
 
 class KLDivLoss(Loss):
@@ -160,7 +199,13 @@ class KLDivLoss(Loss):
     tensor(0.6931)
     """
 
-    def __init__(self, *misplaced: Any, reduction: str = "mean", log_target: bool = False, name: str | None = None) -> None:
+    def __init__(
+        self,
+        *misplaced: Any,
+        reduction: str = "mean",
+        log_target: bool = False,
+        name: str | None = None,
+    ) -> None:
         super().__init__(*misplaced, name=name)
         self.reduction = reduction if reduction == "batchmean" else check_reduction(reduction)
         self.log_target = log_target

@@ -22,7 +22,9 @@ from nanograd.layer.base import Layer, refuse_input
 class Pool(Layer):
     """The base of the layers that slide a window. ``ceil_mode`` keeps a last, partial one."""
 
-    def __init__(self, kernel_size: Any, stride: Any, padding: Any, ceil_mode: bool, name: str | None) -> None:
+    def __init__(
+        self, kernel_size: Any, stride: Any, padding: Any, ceil_mode: bool, name: str | None
+    ) -> None:
         refuse_input(self, kernel_size)
         super().__init__(name=name)
         pool_window(type(self).__name__, kernel_size, stride, padding)
@@ -33,7 +35,16 @@ class Pool(Layer):
 class MaxPool(Pool):
     """The settings of max-pooling."""
 
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, dilation: Any = 1, *, ceil_mode: bool = False, name: str | None = None) -> None:
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        dilation: Any = 1,
+        *,
+        ceil_mode: bool = False,
+        name: str | None = None,
+    ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode, name)
         self.dilation = dilation
 
@@ -44,7 +55,16 @@ class MaxPool(Pool):
 class AvgPool(Pool):
     """The settings of average pooling."""
 
-    def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: bool = False, count_include_pad: bool = True, *, name: str | None = None) -> None:
+    def __init__(
+        self,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        *,
+        name: str | None = None,
+    ) -> None:
         super().__init__(kernel_size, stride, padding, ceil_mode, name)
         self.count_include_pad = count_include_pad
 

@@ -48,7 +48,15 @@ class Upsample(Layer):
     (5, 3, 14, 14)
     """
 
-    def __init__(self, size: Any = None, scale_factor: Any = None, mode: str = "nearest", align_corners: bool | None = None, *, name: str | None = None) -> None:
+    def __init__(
+        self,
+        size: Any = None,
+        scale_factor: Any = None,
+        mode: str = "nearest",
+        align_corners: bool | None = None,
+        *,
+        name: str | None = None,
+    ) -> None:
         super().__init__(name=name)
         self.size, self.scale_factor = size, scale_factor
         self.mode, self.align_corners = mode, align_corners

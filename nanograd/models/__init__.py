@@ -3,9 +3,12 @@
 from nanograd.models.gpt import GPT
 from nanograd.models.lenet import LeNet
 from nanograd.models.opnet import OpNet
+from nanograd.models.resnet import ResNet, ResNet18
 
 __all__ = [
     "GPT",
     "LeNet",
     "OpNet",
+    "ResNet",
+    "ResNet18",
 ]

@@ -53,9 +53,20 @@ class ResNet(Sequential):
     (2, 10)
     """
 
-    def __init__(self, num_classes: int = 10, in_channels: int = 3, *, widths: Sequence[int] = (16, 32, 64), blocks: int = 1, large_images: bool = False, name: str | None = None) -> None:
+    def __init__(
+        self,
+        num_classes: int = 10,
+        in_channels: int = 3,
+        *,
+        widths: Sequence[int] = (16, 32, 64),
+        blocks: int = 1,
+        large_images: bool = False,
+        name: str | None = None,
+    ) -> None:
         width = widths[0]
-        stem = conv(in_channels, width, 7, stride=2) if large_images else conv(in_channels, width, 3)
+        stem = (
+            conv(in_channels, width, 7, stride=2) if large_images else conv(in_channels, width, 3)
+        )
         layers: dict[str, Layer] = {"conv1": stem, "bn1": BatchNorm2d(width), "relu": ReLU()}
         if large_images:
             layers["maxpool"] = MaxPool2d(3, stride=2, padding=1)
@@ -75,4 +86,6 @@ class ResNet18(ResNet):
     """
 
     def __init__(self, num_classes: int = 1000, *, name: str | None = None) -> None:
-        super().__init__(num_classes, widths=(64, 128, 256, 512), blocks=2, large_images=True, name=name)
+        super().__init__(
+            num_classes, widths=(64, 128, 256, 512), blocks=2, large_images=True, name=name
+        )

@@ -28,7 +28,7 @@ def interpolate(
     """Resize the dimensions after (N, C) to ``size``, or by ``scale_factor``.
 
     ``mode`` is "nearest", "linear" for sequences, or "bilinear" for images. The last two line up
-    the outer edges of the old and new pixels or, with ``align_corners``, the corner pixels' centres.
+    the edges of the old and new images or, with ``align_corners``, their corner pixels' centres.
 
     >>> ng.interpolate([[[0.0, 4.0]]], scale_factor=2, mode="linear")
     tensor([[[0., 1., 3., 4.]]])
