@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 import nanograd as ng
-from nanograd.app import options
+from nanograd.app import options, saved_run
 from nanograd.data import DataLoader, load_mnist
 from nanograd.layer import Layer, value_and_grad
 from nanograd.models import LeNet
@@ -17,6 +17,7 @@ Batches = Iterable[tuple[ng.Tensor, ng.Tensor]]
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_training_options(parser)
+    saved_run.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -25,14 +26,15 @@ def run(args: argparse.Namespace) -> None:
     train, test = load_batches(args)
     ng.manual_seed(args.seed)  # before the weights are drawn
     model = LeNet()
-    optimizer = SGD(model.parameters(), lr=args.lr)
+    optimizer = SGD(model.parameters(), lr=args.lr or args.usual_lr)
+    saved = saved_run.SavedRun(args, model, optimizer, train)
     print(f"Training LeNet on {len(train.dataset):,} digits in batches of {train.batch_size}")
 
-    for epoch in range(1, args.epochs + 1):
+    for epoch in range(saved.step // len(train) + 1, args.epochs + 1):
         start = time.perf_counter()
         # disable=None draws the bar on a terminal only.
         with tqdm(train, f"Epoch {epoch}", leave=False, ascii=True, disable=None) as bar:
-            for loss in train_epoch(model, optimizer, bar):
+            for loss in saved.saving(train_epoch(model, optimizer, bar)):
                 bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
         score = accuracy(model, test)
         print(f"Epoch {epoch}: test accuracy {score:.4f}, {time.perf_counter() - start:.1f} s")

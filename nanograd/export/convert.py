@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,10 +42,8 @@ def convert(recordings: Sequence[Recording]) -> tuple[Graph, list[Value], list[V
         except Unsupported as problem:
             what = "the function" if step.kind == "constant" else step.kind.rpartition(".")[2]
             raise refusal(f"{what} {problem}", step.line) from None
-    outputs = [
-        replace(values[step], name=g.Identity(values[step], result=name))
-        for step, name in zip(first.outputs, _numbered("output", len(first.outputs)), strict=True)
-    ]
+    results = zip(first.outputs, _numbered("output", len(first.outputs)), strict=True)
+    outputs = [g.output(values[step], name) for step, name in results]
     return g, [values[step] for step in first.inputs], outputs
 
 
@@ -69,8 +66,7 @@ def _check_same_ops(recordings: Sequence[Recording]) -> None:
                 raise refusal(
                     f"the function runs different ops for a batch size of {one.size} and of "
                     f"{other.size}, so a loop or a branch would be baked in. Work on the whole "
-                    "batch at once. The batch is dim 0 of the example, so give a recurrent layer "
-                    "batch_first=True",
+                    "batch, which is dim 0 of the example, at once",
                     other.steps[min(i, len(other.steps) - 1)].line,
                 )
 

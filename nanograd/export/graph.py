@@ -55,14 +55,18 @@ class Graph:
             raise AttributeError(kind)
         return functools.partial(self.node, kind)
 
-    def node(
-        self, kind: str, *operands: Any, result: str = "", unused: int = 0, **attributes: Any
-    ) -> str:
-        """Add a node, and name its result, which comes after ``unused`` other outputs."""
-        result = result or f"{kind}_{len(self.nodes)}"
-        results = [*(f"{result}_unused_{i}" for i in range(unused)), result]
+    def node(self, kind: str, *operands: Any, **attributes: Any) -> str:
+        return self.several(1, kind, *operands, **attributes)[0]
+
+    def several(self, count: int, kind: str, *operands: Any, **attributes: Any) -> list[str]:
+        """Add a node that has ``count`` results."""
+        results = [f"{kind}_{len(self.nodes)}{'_' * i}" for i in range(count)]
         self.nodes.append((kind, [self._name(each) for each in operands], results, attributes))
-        return result
+        return results
+
+    def output(self, x: Value, name: str) -> Value:
+        self.nodes.append(("Identity", [self._name(x)], [name], {}))
+        return Value(x.dtype, x.shape, name)
 
     def _name(self, operand: Any) -> str:
         if isinstance(operand, Value):

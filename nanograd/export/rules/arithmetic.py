@@ -109,7 +109,7 @@ def _arg_extreme(g: Graph, x: Value, name: str, axis: int) -> str:
 
 def _arg_sort(g: Graph, x: Value, axis: int, descending: bool) -> str:
     count = g.Shape(x, start=axis, end=axis + 1)
-    return g.node("TopK", _wide(g, x), count, unused=1, axis=axis, largest=int(descending))
+    return g.several(2, "TopK", _wide(g, x), count, axis=axis, largest=int(descending))[1]
 
 
 def _binary_cross_entropy(g: Graph, p: Value, t: Value) -> str:

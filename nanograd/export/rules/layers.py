@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -63,16 +63,53 @@ def _group_norm(g: Graph, x: Value, weight: Value, bias: Value, groups: int, eps
     return g.Add(g.Mul(z, g.Reshape(weight, by_channel)), g.Reshape(bias, by_channel))
 
 
+def _layer_norm(g: Graph, x: Value, *affine: Value, dims: int, eps: float, centre: bool) -> str:
+    if centre:
+        weight = affine[0] if affine else g.Expand(x.dtype.type(1), g.Shape(x, start=-dims))
+        return g.LayerNormalization(x, weight, *affine[1:], axis=-dims, epsilon=float(eps))
+    mean_square = g.ReduceMean(g.Mul(x, x), g.integers(range(-dims, 0)))
+    z = g.Div(x, g.Sqrt(g.Add(mean_square, x.dtype.type(eps))))
+    return g.Mul(z, affine[0]) if affine else z
+
+
+def _lookup(g: Graph, weight: Value, ids: Value, padding: int | None) -> str:
+    # Gather would count a negative id from the end. Moved past the end, it is an error, as ours is.
+    return g.Gather(weight, g.Where(g.Less(ids, np.int64(0)), g.Shape(weight, end=1), ids))
+
+
+#: For each cell: the node, where each of its gates is among ours, and its attributes.
+_CELLS: dict[str, tuple[str, list[int], dict[str, Any]]] = {
+    "tanh": ("RNN", [0], {}),
+    "relu": ("RNN", [0], {"activations": ["Relu"]}),
+    "lstm": ("LSTM", [0, 3, 1, 2], {}),
+    "gru": ("GRU", [1, 0, 2], {"linear_before_reset": 1}),
+}
+
+
+def _recurrence(g: Graph, x: Value, *operands: Value, cell: str) -> str:
+    kind, gates, attributes = _CELLS[cell]
+    units = cast(int, operands[1].shape[1])
+    rows = np.arange(len(gates) * units).reshape(-1, units)[gates].reshape(1, -1)
+    w_ih, w_hh, b_ih, b_hh = (g.Gather(weight, rows) for weight in operands[:4])
+    first = [g.Unsqueeze(state, g.integers([0])) for state in operands[4:]]
+    given = x, w_ih, w_hh, g.Concat(b_ih, b_hh, axis=1), None, *first
+    every_h, _, *last_c = g.several(1 + len(first), kind, *given, hidden_size=units, **attributes)
+    return g.Concat(g.Squeeze(every_h, g.integers([1])), *last_c, axis=0)
+
+
 RULES: dict[str, Rule] = {
     "AveragePool": _pool("AveragePool", count_include_pad=1),
     "Convolution": _convolution("Conv"),
     "FrozenBatchNorm": _batch_norm,
     "Gelu": node("Gelu"),
     "GroupNormalization": _group_norm,
+    "LayerNormalization": _layer_norm,
     "LeakyRelu": lambda g, x, slope: g.LeakyRelu(x, alpha=slope),
     "Linear": _linear,
     "LogSoftmax": node("LogSoftmax"),
+    "Lookup": _lookup,
     "MaxPool": _pool("MaxPool"),
+    "Recurrence": _recurrence,
     "Relu": node("Relu"),
     "Softmax": node("Softmax"),
     "TransposedConvolution": _convolution("ConvTranspose"),
