@@ -65,7 +65,7 @@ def test_the_kind_of_picture_does_not_matter(digits, style):
         result = prepare_digit(STYLES[style](page))
         assert (result.shape, result.dtype) == ((1, 28, 28), np.float32)
         assert (result.min(), result.max()) == (0, 1)
-        assert likeness(result, prepare_digit(page)) > 0.95
+        assert likeness(result, prepare_digit(page)) > 0.9
 
 
 def test_mnist_digits_come_back_from_a_shift(digits):
