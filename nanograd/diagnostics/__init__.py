@@ -3,7 +3,9 @@
 A ``source`` of gradients is a Layer, its parameters, or the dict that ``value_and_grad`` returns.
 """
 
+from nanograd.diagnostics.activations import ActivationStats, activation_stats, plot_activations
 from nanograd.diagnostics.clipping import clip_gradients
+from nanograd.diagnostics.graph import plot_graph
 from nanograd.diagnostics.health import (
     GradientHealth,
     GradientWarning,
@@ -14,6 +16,8 @@ from nanograd.diagnostics.health import (
     suggest_learning_rate,
 )
 from nanograd.diagnostics.monitor import Diagnosis, GradientMonitor, StepRecord
+from nanograd.diagnostics.plots import plot_gradient_flow, plot_training
+from nanograd.diagnostics.profiling import OpTime, Profile, profile
 from nanograd.diagnostics.statistics import (
     GradientStats,
     NonFiniteError,
@@ -21,16 +25,24 @@ from nanograd.diagnostics.statistics import (
     gradient_norm,
     gradient_stats,
 )
+from nanograd.diagnostics.sweep import LearningRateSweep, sweep_learning_rate
+from nanograd.diagnostics.updates import UpdateMonitor
 
 __all__ = [
+    "ActivationStats",
     "Diagnosis",
     "GradientHealth",
     "GradientMonitor",
     "GradientStats",
     "GradientWarning",
+    "LearningRateSweep",
     "NonFiniteError",
+    "OpTime",
+    "Profile",
     "StepRecord",
     "Summary",
+    "UpdateMonitor",
+    "activation_stats",
     "check_gradient_health",
     "clip_gradients",
     "gradient_norm",
@@ -38,5 +50,11 @@ __all__ = [
     "gradient_stats",
     "has_exploding_gradients",
     "has_vanishing_gradients",
+    "plot_activations",
+    "plot_gradient_flow",
+    "plot_graph",
+    "plot_training",
+    "profile",
     "suggest_learning_rate",
+    "sweep_learning_rate",
 ]
