@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from nanograd.autograd.convert import as_float, tensor
 from nanograd.autograd.creation import ones, zeros
 from nanograd.autograd.errors import RangeError, ShapeError
+from nanograd.autograd.ops.activation import activate
 from nanograd.autograd.ops.axes import sizes
 from nanograd.autograd.ops.batch_norm import batch_norm, group_norm
 from nanograd.autograd.tensor import Tensor
 from nanograd.layer.base import Layer, Parameter
+from nanograd.layer.pool import MaxPool2d
+from nanograd.layer.pool_fusion import run_with_pool, up_to_pool
 
 
 class ChannelNorm(Layer):
@@ -78,7 +82,15 @@ class BatchNorm(ChannelNorm):
         super().reset_parameters()
         self.reset_running_stats()
 
-    def forward(self, x: Any) -> Tensor:
+    def absorbs(self, following: Sequence[Layer]) -> int:
+        return up_to_pool(self, following) if self.training else 0
+
+    def forward(self, x: Any, *, then: Sequence[Layer] = ()) -> Tensor:
+        return run_with_pool(self, x, then, self._normalise) if then else self._normalise(x)
+
+    def _normalise(
+        self, x: Any, pool: MaxPool2d | None = None, activation: str | None = None
+    ) -> Tensor:
         x = as_float(x)
         if x.ndim not in self.ranks:
             raise self._rank_error(x.shape)
@@ -91,10 +103,12 @@ class BatchNorm(ChannelNorm):
         running = (
             (None, None) if from_batch and not learning else (self.running_mean, self.running_var)
         )
-        y = batch_norm(x, *running, self.weight, self.bias, from_batch, momentum, self.eps)
+        window = None if pool is None else (pool.kernel_size, pool.stride, pool.padding)
+        settings = from_batch, momentum, self.eps
+        y = batch_norm(x, *running, self.weight, self.bias, *settings, max_pool=window)
         if learning and seen is not None:
             seen._writable()[...] += 1
-        return y
+        return activate(y, activation)
 
     def _rank_error(self, shape: tuple[int, ...]) -> ShapeError:
         images = self.ranks == (4,)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from nanograd.autograd.errors import ShapeError
@@ -13,7 +12,7 @@ from nanograd.autograd.tensor import Tensor
 from nanograd.layer.base import Layer
 from nanograd.layer.dense import Activation, Weighted
 from nanograd.layer.pool import MaxPool2d
-from nanograd.layer.pool_fusion import pooled, up_to_pool
+from nanograd.layer.pool_fusion import run_with_pool, up_to_pool
 
 
 class Conv(Weighted):
@@ -72,20 +71,22 @@ class Conv2d(Conv):
 
     def absorbs(self, following: Sequence[Layer]) -> int:
         count = up_to_pool(self, following, tiling=True)
-        return (
-            count if count and self.split_activation(())[1] is None else super().absorbs(following)
-        )
+        if self.activation is None:
+            return count or super().absorbs(following)
+        return int(count == 1 and self.split_activation(())[1] is None)
 
     def forward(self, x: Any, *, then: Sequence[Layer] = ()) -> Tensor:
-        convolve = partial(
-            conv2d, x, self.weight, self.bias, self.stride, self.padding, self.dilation, self.groups
-        )
         if then and isinstance(then[-1], MaxPool2d):
-            convolve = partial(convolve, activation=self.split_activation(())[0])
-            return pooled(lambda pool: convolve(max_pool=pool.kernel_size), convolve, then)
+            return run_with_pool(self, x, then, self._forward_and_pool)
         fused, after = self.split_activation(then)
-        y = convolve(activation=fused)
+        settings = self.stride, self.padding, self.dilation, self.groups
+        y = conv2d(x, self.weight, self.bias, *settings, activation=fused)
         return y if after is None else after(y)
+
+    def _forward_and_pool(self, x: Any, pool: MaxPool2d, activation: str | None) -> Tensor:
+        activation = activation or self.split_activation(())[0]
+        arguments = self.weight, self.bias, self.stride, self.padding, self.dilation, self.groups
+        return conv2d(x, *arguments, activation=activation, max_pool=pool.kernel_size)
 
 
 class Conv1d(Conv):

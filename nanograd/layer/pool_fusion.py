@@ -9,12 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from nanograd.autograd.convert import as_tensor
 from nanograd.autograd.errors import ShapeError
-from nanograd.autograd.ops.activation import activate
 from nanograd.autograd.tensor import Tensor
 from nanograd.layer.base import Layer
 from nanograd.layer.container import is_plain
 from nanograd.layer.pool import MaxPool2d
+
+FusedCall = Callable[[Any, Any, str | None], Tensor]
 
 
 def up_to_pool(layer: Layer, following: Sequence[Layer], *, tiling: bool = False) -> int:
@@ -31,15 +33,13 @@ def up_to_pool(layer: Layer, following: Sequence[Layer], *, tiling: bool = False
     return count if is_plain(layer, *following[:count]) else 0
 
 
-def pooled(
-    fused: Callable[[Any], Tensor], alone: Callable[[], Tensor], then: Sequence[Layer]
-) -> Tensor:
-    """Call ``fused`` with the pool that ends ``then``, and apply any activation before it."""
+def run_with_pool(layer: Layer, x: Any, then: Sequence[Layer], fused: FusedCall) -> Tensor:
+    """Call ``fused(x, pool, activation)`` for the layers that :func:`up_to_pool` counted."""
     try:
-        return activate(fused(then[-1]), then[0].kernel_activation)
+        return fused(x, then[-1], then[0].kernel_activation)
     except ShapeError:
         pass
-    y = alone()  # one layer at a time, so that the error names the layer at fault
-    for layer in then:
-        y = layer(y)
-    return y
+    x = layer.forward(x)  # one layer at a time, so that the error names the layer at fault
+    for each in then:
+        x = each(x)
+    return as_tensor(x)

@@ -8,7 +8,7 @@ import pytest
 
 import nanograd as ng
 from nanograd.autograd.errors import ShapeError
-from nanograd.layer import Conv2d, MaxPool2d, ReLU, Sequential, Tanh
+from nanograd.layer import BatchNorm2d, Conv2d, MaxPool2d, ReLU, Sequential, Tanh
 
 IMAGES, FILTERS, SIGNALS = (3, 4, 9, 8), (6, 2, 3, 2), (3, 4, 11)
 CALLS = [
@@ -90,7 +90,7 @@ def assert_fusion_changes_nothing(layers, fused_op):
         (None, [Tanh(), MaxPool2d(2)], "PooledConvolution"),
         (None, [MaxPool2d((3, 2)), ReLU()], "PooledConvolution"),
         (Tanh(), [MaxPool2d(2)], "PooledConvolution"),
-        (Tanh(), [ReLU(), MaxPool2d(2)], "PooledConvolution"),
+        (Tanh(), [ReLU(), MaxPool2d(2)], "MaxPool"),
         (ng.sin, [MaxPool2d(2)], "MaxPool"),
         (None, [ReLU(), MaxPool2d(3, 2)], "MaxPool"),
         (None, [ReLU(), MaxPool2d(2, ceil_mode=True)], "MaxPool"),
@@ -100,6 +100,22 @@ def test_a_convolution_fused_with_its_neighbours(activation, following, fused_op
     assert_fusion_changes_nothing([Conv2d(2, 3, 3, activation=activation), *following], fused_op)
 
 
+@pytest.mark.parametrize(
+    ("weight", "following", "fused_op"),
+    [
+        ([2, 0.5], [ReLU(), MaxPool2d(2)], "PooledBatchNorm"),
+        ([2, 0.5], [MaxPool2d(3, 2, 1)], "PooledBatchNorm"),
+        ([2, -0.5], [Tanh(), MaxPool2d(2)], "MaxPool"),
+        ([2, 0], [MaxPool2d(2)], "MaxPool"),
+    ],
+)
+def test_batch_norm_fused_with_its_neighbours(weight, following, fused_op):
+    norm = BatchNorm2d(2)
+    norm.weight.data.copy_(ng.tensor(weight))
+    norm.bias.data.fill_(0.3)
+    assert_fusion_changes_nothing([norm, *following], fused_op)
+
+
 def test_a_hook_sees_the_layer_that_fusion_would_skip():
     model, seen = Sequential(Conv2d(1, 2, 3), ReLU(), MaxPool2d(2)), []
     model[1].register_forward_hook(lambda layer, inputs, output: seen.append(output.shape))
@@ -107,8 +123,9 @@ def test_a_hook_sees_the_layer_that_fusion_would_skip():
     assert seen == [(1, 2, 4, 4)]
 
 
-def test_an_error_in_a_fused_pool_names_the_pool():
-    model = Sequential(Conv2d(1, 2, 3), ReLU(), MaxPool2d(2))
-    with pytest.raises(ShapeError, match=r"\(1, 2, 1, 1\)") as caught:
-        model(ng.ones(1, 1, 3, 3))
+@pytest.mark.parametrize("first", [Conv2d(1, 1, 1), BatchNorm2d(1)])
+def test_an_error_in_a_fused_pool_names_the_pool(first):
+    model = Sequential(first, ReLU(), MaxPool2d(2))
+    with pytest.raises(ShapeError, match=r"\(2, 1, 1, 1\)") as caught:
+        model(ng.ones(2, 1, 1, 1))
     assert caught.value.layer is model[2]

@@ -57,7 +57,7 @@ def _can_pool_first(x: Array, weight: Array) -> bool:
 
 
 class PooledBatchNorm(BatchNorm):
-    """Batch norm and then a max-pool.
+    """Batch norm in training, and then a max-pool.
 
     With a positive weight the largest input gives the largest output, so the kernel pools first
     and normalises only what is left. The statistics still come from the whole input.
