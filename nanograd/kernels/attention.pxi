@@ -3,7 +3,8 @@
 # A block's weights stay in the cache and are never stored, so memory grows with the length and
 # not with its square; the backward pass computes them again. A causal block skips the keys that
 # none of its queries may see. Operands are read through their strides, so the transposed views
-# that split a tensor into heads cost no copy.
+# that split a tensor into heads cost no copy, and results are laid out so that joining the heads
+# again costs none either.
 
 cdef enum:
     BLOCK = 32  # queries
@@ -20,6 +21,9 @@ cdef struct Attention:
     Py_ssize_t padded  # floats in a row of a block's weights
     float scale
     bint causal
+
+cdef struct Gradients:
+    Stack out, q, k, v, mask
 
 
 cdef Stack stack(ndarray x) noexcept:
@@ -60,6 +64,15 @@ cdef list describe(Attention* a, q, k, v, mask, kept, float scale, bint causal):
         a.heads *= size
     a.padded = round_up(a.keys, 32) + 16  # rows a power of two apart would collide in the cache
     return [q, k, v, mask, kept]
+
+
+cdef ndarray laid_out_like(ndarray x, Py_ssize_t width):
+    """An empty (..., heads, length, width) whose heads lie side by side in memory if x's do."""
+    cdef tuple shape = (<object>x).shape
+    cdef int heads = x.ndim - 3, length = x.ndim - 2
+    if heads < 0 or not 0 < x.strides[heads] < x.strides[length]:
+        return empty(shape[:length + 1] + (width,))
+    return empty(shape[:heads] + (shape[length], shape[heads], width)).swapaxes(heads, length)
 
 
 cdef int attention_threads(const Attention* a) noexcept:
@@ -121,7 +134,7 @@ cdef void drop(
 
 
 cdef void attend(
-    const Attention* a, Py_ssize_t head, Py_ssize_t part, Py_ssize_t parts, float* out, float* work
+    const Attention* a, Py_ssize_t head, Py_ssize_t part, Py_ssize_t parts, Matrix out, float* work
 ) noexcept nogil:
     """The output for one head's blocks number part, part + parts, part + 2 * parts, ..."""
     cdef Py_ssize_t rows, n, first = part * BLOCK, width = a.value_width
@@ -129,14 +142,13 @@ cdef void attend(
     cdef float* values = keys + packed_size(a.key_width, a.keys)
     pack(transposed(head_of(a.k, head)), a.key_width, a.keys, a.scale, keys)
     pack(head_of(a.v, head), a.keys, width, 1, values)
-    out += head * a.queries * width
     while first < a.queries:
         rows = min(<Py_ssize_t>BLOCK, a.queries - first)
         n = weigh(a, head, first, rows, keys, work)
         drop(a, head, first, rows, n, work)
         multiply(
             rows, width, n, Matrix(work, a.padded, 1), values, a.keys,
-            out + first * width, width, False,
+            from_row(out, first).data, out.row, False,
         )
         first += parts * BLOCK
 
@@ -145,17 +157,19 @@ def attention_forward(q, k, v, mask, kept, float scale, bint causal):
     """`mask` is added to the scores and `kept` multiplies the weights; either may be None."""
     cdef Attention a
     operands = describe(&a, q, k, v, mask, kept, scale, causal)
-    cdef ndarray out = empty(operands[0].shape[:a.q.ndim - 1] + (a.value_width,))
+    cdef ndarray out = laid_out_like(operands[0], a.value_width)
     cdef int threads = attention_threads(&a)
-    cdef Py_ssize_t task, parts = threads if a.heads % threads and a.queries > 2 * BLOCK else 1
+    cdef Py_ssize_t task, head
+    cdef Py_ssize_t parts = threads if a.heads % threads and a.queries > 2 * BLOCK else 1
     cdef Py_ssize_t size = (
         BLOCK * a.padded + packed_size(a.key_width, a.keys) + packed_size(a.keys, a.value_width)
     )
     cdef ndarray memory = scratch(threads * size)
     cdef float* work = floats(memory)
-    cdef float* target = floats(out)
+    cdef Stack outs = stack(out)
     for task in prange(a.heads * parts, nogil=True, num_threads=threads, schedule="static"):
-        attend(&a, task // parts, task % parts, parts, target, work + threadid() * size)
+        head = task // parts
+        attend(&a, head, task % parts, parts, head_of(outs, head), work + threadid() * size)
     return out
 
 
@@ -171,9 +185,10 @@ cdef void softmax_row_backward(const float* weights, float* grad, Py_ssize_t n) 
 
 
 cdef void attend_backward(
-    const Attention* a, Py_ssize_t head, Matrix grad,
-    float* dq, float* dk, float* dv, float* dmask, float* work,
+    const Attention* a, Py_ssize_t head, const Gradients* of, float* work
 ) noexcept nogil:
+    cdef Matrix grad = head_of(of.out, head), dmask = head_of(of.mask, head)
+    cdef Matrix dq = head_of(of.q, head), dk = head_of(of.k, head), dv = head_of(of.v, head)
     cdef Py_ssize_t first, rows, n, i, key_width = a.key_width, width = a.value_width
     cdef Matrix q = head_of(a.q, head), k = head_of(a.k, head)
     cdef Matrix weights = Matrix(work, a.padded, 1)
@@ -181,15 +196,14 @@ cdef void attend_backward(
     cdef float* keys_transposed = work + 2 * BLOCK * a.padded
     cdef float* values_transposed = keys_transposed + packed_size(key_width, a.keys)
     cdef float* keys = values_transposed + packed_size(width, a.keys)
+    cdef float* row
     cdef float* block = keys + packed_size(a.keys, key_width)
     pack(transposed(k), key_width, a.keys, a.scale, keys_transposed)
     pack(transposed(head_of(a.v, head)), width, a.keys, 1, values_transposed)
     pack(k, a.keys, key_width, a.scale, keys)
-    dq += head * a.queries * key_width
-    dk += head * a.keys * key_width
-    dv += head * a.keys * width
-    memset(dk, 0, a.keys * key_width * sizeof(float))
-    memset(dv, 0, a.keys * width * sizeof(float))
+    for i in range(a.keys):
+        memset(from_row(dk, i).data, 0, key_width * sizeof(float))
+        memset(from_row(dv, i).data, 0, width * sizeof(float))
     for first from 0 <= first < a.queries by BLOCK:
         rows = min(<Py_ssize_t>BLOCK, a.queries - first)
         n = weigh(a, head, first, rows, keys_transposed, weights.data)
@@ -200,21 +214,17 @@ cdef void attend_backward(
         )
         drop(a, head, first, rows, n, dscores.data)
         for i in range(rows):
-            softmax_row_backward(from_row(weights, i).data, from_row(dscores, i).data, n)
-            if dmask != NULL:
-                memcpy(
-                    dmask + (head * a.queries + first + i) * a.keys,
-                    from_row(dscores, i).data, n * sizeof(float),
-                )
+            row = from_row(dscores, i).data
+            softmax_row_backward(from_row(weights, i).data, row, n)
+            if dmask.data != NULL:
+                memcpy(from_row(dmask, first + i).data, row, n * sizeof(float))
         # dQ = scale dscores K;  dK += scale dscores^T Q;  dV += weights^T grad.
-        multiply(
-            rows, key_width, n, dscores, keys, a.keys, dq + first * key_width, key_width, False
-        )
+        multiply(rows, key_width, n, dscores, keys, a.keys, from_row(dq, first).data, dq.row, False)
         pack(from_row(q, first), rows, key_width, a.scale, block)
-        multiply(n, key_width, rows, transposed(dscores), block, rows, dk, key_width, True)
+        multiply(n, key_width, rows, transposed(dscores), block, rows, dk.data, dk.row, True)
         drop(a, head, first, rows, n, weights.data)
         pack(from_row(grad, first), rows, width, 1, block)
-        multiply(n, width, rows, transposed(weights), block, rows, dv, width, True)
+        multiply(n, width, rows, transposed(weights), block, rows, dv.data, dv.row, True)
 
 
 def attention_backward(grad, q, k, v, mask, kept, float scale, bint causal, bint of_mask):
@@ -224,9 +234,9 @@ def attention_backward(grad, q, k, v, mask, kept, float scale, bint causal, bint
     cdef tuple rows = operands[0].shape[:a.q.ndim - 1]
     grad = strided_array(grad, "grad")
     check_shape(grad, "grad", rows + (a.value_width,))
-    cdef Stack grads = stack(grad)
-    cdef ndarray dq = empty_like(q), dk = empty_like(k), dv = empty_like(v)
-    cdef ndarray dmask = zeros(rows + (a.keys,)) if of_mask else None
+    dq, dk, dv = [laid_out_like(x, x.shape[x.ndim - 1]) for x in operands[:3]]
+    dmask = zeros(rows + (a.keys,)) if of_mask else None
+    cdef Gradients of = Gradients(stack(grad), stack(dq), stack(dk), stack(dv), stack(dmask))
     cdef int threads = attention_threads(&a)
     cdef Py_ssize_t head, size = (
         2 * BLOCK * a.padded + packed_size(a.key_width + a.value_width, a.keys)
@@ -234,9 +244,6 @@ def attention_backward(grad, q, k, v, mask, kept, float scale, bint causal, bint
     )
     cdef ndarray memory = scratch(threads * size)
     cdef float* work = floats(memory)
-    cdef (float*)[4] out = [floats(dq), floats(dk), floats(dv), floats(dmask)]
     for head in prange(a.heads, nogil=True, num_threads=threads, schedule="static"):
-        attend_backward(
-            &a, head, head_of(grads, head), out[0], out[1], out[2], out[3], work + threadid() * size
-        )
+        attend_backward(&a, head, &of, work + threadid() * size)
     return dq, dk, dv, dmask

@@ -233,7 +233,8 @@ def recurrent_backward(str cell, grad, out, gates, memo, weight_hh, h0, c0):
     cdef int threads = measure(&r, cell, gates, weight)
     cdef Py_ssize_t panel, units = r.units, width = r.gate_count * units
     cdef tuple state = (r.batch, units), states = (r.steps + (r.cell == LSTM), r.batch, units)
-    grad, out, h0 = shaped(grad, "grad", states), shaped(out, "out", states), shaped(h0, "h0", state)
+    grad, out = shaped(grad, "grad", states), shaped(out, "out", states)
+    h0 = shaped(h0, "h0", state)
     c0 = shaped(c0, "c0", state) if r.cell == LSTM else None
     memo = shaped(memo, "memo", (r.steps, r.batch, units)) if r.gate_count > 1 else out
     cdef ndarray d_ih = empty_like(gates), d_hh = empty_like(gates) if r.cell == GRU else d_ih
