@@ -71,6 +71,9 @@ class Observer:
     def layer_left(self, layer: Any, output: Any) -> None:
         """A layer returned ``output``, which is None if it raised."""
 
+    def zero_grad_started(self, optimizer: Any) -> None:
+        """An optimizer is about to clear its parameters' gradients."""
+
     def step_started(self, optimizer: Any) -> None:
         """An optimizer is about to update its parameters."""
 

@@ -90,6 +90,8 @@ class Optimizer:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the gradients, which each backward pass would otherwise add to."""
+        for observer in thread.observers:
+            observer.zero_grad_started(self)
         for group in self.param_groups:
             for parameter in group["params"]:
                 if set_to_none:
