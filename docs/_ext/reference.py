@@ -20,10 +20,22 @@ class Reference(SphinxDirective):
         for name, value in public_names(package).items():
             if not files or value.__module__.rpartition(".")[2] in files:
                 if inspect.isclass(value):
-                    lines += [f".. autoclass:: {name}", "   :members:", ""]
+                    lines += [f".. autoclass:: {name}", "   :members:", *tensor_extras(value), ""]
                 else:
                     lines += [f".. autofunction:: {name}", ""]
         return self.parse_text_to_nodes("\n".join(lines))
+
+
+def tensor_extras(cls):
+    """Methods that are also functions are described once, with the functions."""
+    if cls is not nanograd.Tensor:
+        return []
+    shared = sorted(set(vars(cls)) & set(public_names("nanograd")))
+    return [
+        f"   :exclude-members: {', '.join(shared)}",
+        "",
+        f"   These functions are methods too: {', '.join(f':func:`{name}`' for name in shared)}.",
+    ]
 
 
 def public_names(package):
@@ -47,4 +59,5 @@ def check_complete(app, env):
 
 def setup(app):
     app.add_directive("reference", Reference)
+    app.connect("env-check-consistency", check_complete)
     return {"parallel_read_safe": True}
