@@ -104,8 +104,8 @@ class BatchNorm(ChannelNorm):
             (None, None) if from_batch and not learning else (self.running_mean, self.running_var)
         )
         window = None if pool is None else (pool.kernel_size, pool.stride, pool.padding)
-        settings = from_batch, momentum, self.eps
-        y = batch_norm(x, *running, self.weight, self.bias, *settings, max_pool=window)
+        arguments = *running, self.weight, self.bias, from_batch, momentum, self.eps
+        y = batch_norm(x, *arguments, max_pool=window)
         if learning and seen is not None:
             seen._writable()[...] += 1
         return activate(y, activation)
