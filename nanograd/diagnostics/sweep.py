@@ -18,7 +18,7 @@ from nanograd.diagnostics.drawing import legend, mark_edge, pyplot
 from nanograd.diagnostics.text import table
 from nanograd.diagnostics.trial import trial
 from nanograd.layer.base import Layer
-from nanograd.layer.functional import value_and_grad
+from nanograd.layer.gradients import value_and_grad
 from nanograd.optimizer import SGD
 
 if TYPE_CHECKING:
