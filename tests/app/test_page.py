@@ -125,6 +125,7 @@ def test_a_finger_on_a_phone_before_training(serve, visit, few_digits):
     assert page.evaluate("scrollY") == scrolled
 
     page.get_by_role("button", name="Train").tap()
+    expect(page.locator("#train")).to_have_attribute("aria-disabled", "true")
     expect(page.locator("#status")).to_contain_text("Done", timeout=60_000)
     expect(page.locator("#digit")).to_have_text("7")
     assert page.evaluate("document.documentElement.scrollWidth") == 320

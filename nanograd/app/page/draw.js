@@ -157,6 +157,9 @@ for (const type of ["pointerup", "pointercancel"]) {
   });
 }
 
+// Chromium takes a quick stroke for a fling, and would swallow the next tap to stop it.
+pad.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
+
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 pad.addEventListener("keydown", (event) => {
