@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 import linecache
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from nanograd.autograd.anomaly_report import user_frames
 from nanograd.autograd.dtypes import Array, float32
 from nanograd.autograd.errors import NanogradError
 from nanograd.autograd.fused import Fused
@@ -41,10 +41,8 @@ def refusal(problem: str, line: tuple[str, int] = ("", 0)) -> ExportError:
 
 
 def _users_line() -> tuple[str, int]:
-    frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("nanograd."):
-        frame = frame.f_back
-    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
+    frames, _ = user_frames()
+    return frames[-1][:2] if frames else ("", 0)
 
 
 class EvalMode(Observer):
@@ -55,7 +53,7 @@ class EvalMode(Observer):
 
     def layer_entered(self, layer: Any, *arguments: Any) -> None:
         if id(layer) not in self.modes:
-            for _, inner in layer.named_layers():
+            for _, inner in layer.named_modules():
                 self.modes.setdefault(id(inner), (inner, inner.training))
             layer.eval()
 

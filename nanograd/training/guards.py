@@ -24,7 +24,7 @@ class Buffers:
     def __init__(self, model: Layer) -> None:
         self.places = [
             (joined(path, name), layer, name)
-            for path, layer in model.named_layers()
+            for path, layer in model.named_modules()
             for name in layer._buffers
         ]
         self.remember()

@@ -192,7 +192,7 @@ class Trainer:
 
     def evaluate(self, batches: Any) -> dict[str, float]:
         """The "loss" and each metric, in eval mode, averaged over batches by their sizes."""
-        modes = [(layer, layer.training) for _, layer in self.model.named_layers()]
+        modes = [(layer, layer.training) for _, layer in self.model.named_modules()]
         random_state = generator().bit_generator.state
         totals, rows = dict.fromkeys(["loss", *self.metrics], 0.0), 0
         try:

@@ -1,0 +1,192 @@
+"""Every op exports, and onnxruntime agrees with it on new values at new batch sizes."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import nanograd as ng
+from nanograd.autograd.observer import Observer
+from nanograd.autograd.op import OPS
+from nanograd.autograd.ops.indexing import INPUT, Spread
+from nanograd.export.rules import RULES
+from nanograd.layer import GRU, LSTM, RNN
+
+rng = np.random.default_rng(0)
+
+
+def fixed(*shape):
+    return ng.tensor(rng.normal(size=shape) / 2)
+
+
+W, FILTERS, GROUPED, V = fixed(3, 6), fixed(2, 4, 3, 2), fixed(4, 2, 2, 3), fixed(4)
+ROW, TABLE, MASK = fixed(6), fixed(7, 3), ng.tensor([True, False, True, True])
+RECURRENT = [
+    LSTM(6, 3, num_layers=2, bidirectional=True, batch_first=True),
+    GRU(6, 3, batch_first=True, bias=False),
+    RNN(6, 3, batch_first=True),
+    RNN(6, 3, nonlinearity="relu", batch_first=True),
+]
+
+
+def whole(x):
+    return (3 * x).long()
+
+
+def labels(x):
+    return x[:, 0, 0].argmax(-1)
+
+
+def assigned(x, key, value):
+    x = x.clone()
+    x[key] = value
+    return x
+
+
+def in_place(x):
+    y = ng.zeros(x.shape[0], 6)
+    y += x[:, 0, 0]
+    y[:, 1] *= 2
+    y.data.clamp_(-1, 1)
+    x.mul_(2)
+    return y.relu_(), x
+
+
+def every_state(layer, x):
+    output, state = layer(x[:, 0])
+    return output, *(state if isinstance(state, tuple) else [state])
+
+
+#: Each takes x of shape (batch, 4, 5, 6).
+CASES = {
+    "arithmetic": lambda x: (x + V[0] - 2 * x, -x / (1 + x * x), x**2, x**3, 1.5**x, x.abs() ** 0.3),
+    "elementary": lambda x: (x.exp(), x.sin(), x.cos(), x.erf(), x.tanh(), x.sigmoid(), x.expm1()),
+    "logarithms": lambda x: (x.abs().log(), x.abs().log1p(), x.abs().log10(), x.abs().sqrt()),
+    "rounding": lambda x: (x.sign(), x.floor(), x.ceil(), x.round(), whole(x).sign()),
+    "division": lambda x: (x // 0.75, x % 0.75, x % -0.75, whole(x) // -2, whole(x) % 3),
+    "extremum": lambda x: (x.maximum(ROW), x.minimum(ROW), x.clamp(-1, 1), ng.where(x > 0, 1, 2)),
+    "comparisons": lambda x: (x < 0, x <= ROW, x > 1, x >= 0, whole(x) == 1, whole(x) != 0),
+    "logic": lambda x: (~(x > 0) & (x < 1), (x > 0) ^ (x > 1) | (x < -1), x.logical_not()),
+    "bits": lambda x: (whole(x) & 5, whole(x) | 2, whole(x) ^ 3, ~whole(x), x.logical_xor(x.relu())),
+    "not numbers": lambda x: (x.log().isnan(), (1 / x.relu()).isinf(), x.log().isfinite()),
+    "casts": lambda x: (x.double() + 1, whole(x).float(), whole(x).bool(), x.int()),
+    "booleans": lambda x: ((x > 0) + (x > 1), (x > 0) * (x < 1), (x > 0).tril(), (x > 0) == (x > 1)),
+    "bytes": lambda x: (whole(x).abs().to(ng.uint8) * 100, whole(x).int().amax(1), whole(x) ** 2),
+    "sums": lambda x: (x.sum((1, 3)), x.mean(0, keepdim=True), x.mean().sum(), x.cumsum(2)),
+    "statistics": lambda x: (x.amin(-1), x.max(), x.std(1), x.norm(dim=2), x.logsumexp(1)),
+    "counts": lambda x: ((x > 0).any(1), (x > 0).all(-1), x.prod(2), (x > 0).cumsum(0)),
+    "ranks": lambda x: (*x.max(1), x.argmin(-1), *x.topk(2), *x.sort(2), *x.median(1)),
+    "ties": lambda x: (x.round().argmax(1), x.round().argsort(), x.round().argsort(1, True)),
+    "products": lambda x: (x @ W.T, x @ x.mT, x @ ROW, ng.einsum("nijk,nljk->nil", x, x)),
+    "shapes": lambda x: (x.flatten(1), x.permute(2, 0, 3, 1), x.reshape(-1, 3), x.repeat(2, 1, 2, 1)),
+    "copies": lambda x: (x, x.clone(), x.detach(), x[:, :1].expand(-1, 3, -1, -1), V * 2),
+    "joins": lambda x: (ng.cat([x, x * 2]), ng.stack([x, -x], 2), *x.chunk(2, 1), x.roll(2, 3)),
+    "pads": lambda x: (ng.pad(x, (1, 2, 0, -1), value=3.0), ng.pad(x, (2, 1), mode="reflect")),
+    "slices": lambda x: (x[:, 1], x[..., ::-2, None], x[-1, :, 1:4:2], x[1:], x[:2], x.flip(0, 2)),
+    "indices": lambda x: (x[:, [2, 0]], x[:, MASK], x[:, [0, 1], :, [2, -1]], x.diagonal(1, 2, 3)),
+    "chosen by value": lambda x: (x[ng.arange(len(x)), 0, 0, labels(x)], TABLE[labels(x)]),
+    "gathers": lambda x: (x.gather(3, x.argsort()[:, :2, :, :3]), ng.one_hot(labels(x), 6)),
+    "scatters": lambda x: (x.scatter(3, x.argsort()[..., :2], 0.0), x.scatter_add(1, x.argsort(1) // 2, x)),
+    "assignments": lambda x: (assigned(x, np.s_[:, 1, ::2], ROW), assigned(x, np.s_[:, MASK], 0)),
+    "masked assignments": lambda x: (assigned(x, x < 0, 0), assigned(x, x[..., 0] > 0, ROW)),
+    "spread": lambda x: Spread.apply(x, ng.tensor([0] * 6), key=(..., INPUT), shape=(*x.shape[:3], 2)),
+    "in place": in_place,
+    "activations": lambda x: (x.relu(), ng.leaky_relu(x, 0.2), ng.softplus(x), ng.silu(x), ng.elu(x)),
+    "gelu": lambda x: (ng.gelu(x), ng.gelu(x, "tanh")),
+    "softmax": lambda x: (x.softmax(1), x.log_softmax(-1)),
+    "dense": lambda x: (ng.linear(x, W, V[:3], activation="tanh"), ng.linear(x[:, 0, 0], W)),
+    "float64": lambda x: ng.conv2d(x.double(), FILTERS.double()).softmax(1),
+    "convolution": lambda x: (
+        ng.conv2d(x, FILTERS, V[:2], (2, 1), (1, 2), activation="sigmoid"),
+        ng.conv2d(x, GROUPED, None, padding="same", dilation=(1, 2), groups=2),
+        ng.conv1d(x[:, :, 0], FILTERS[:, :, 0], padding=1),
+        ng.conv_transpose2d(x, GROUPED, V, (2, 3), (0, 1), (1, 2), groups=2, dilation=(2, 1)),
+    ),
+    "pooling": lambda x: (
+        ng.max_pool2d(x, (2, 3), (1, 2), 1),
+        ng.max_pool2d(x, 2, dilation=2, ceil_mode=True),
+        ng.avg_pool2d(x, 3, 2, 1),
+        ng.adaptive_avg_pool2d(x, (2, 4)),
+        ng.interpolate(x, scale_factor=2, mode="bilinear"),
+    ),
+    "fused pooling": lambda x: (
+        OPS["PooledConvolution"].apply(
+            x, FILTERS, stride=(1, 1), padding=(1, 1), dilation=(1, 1), groups=1,
+            activation="relu", pool=(2, 2),
+        ),
+        OPS["PooledBatchNorm"].apply(
+            x, V.abs(), V, eps=1e-5, statistics=[],
+            window={"kernel": (2, 2), "stride": (2, 2), "padding": (0, 0), "dilation": (1, 1)},
+        ),
+    ),
+    "channel norms": lambda x: (
+        ng.batch_norm(x, V, V.abs(), -V, V, eps=0.1),
+        ng.batch_norm(x[..., 0, 0], V, V.abs()),
+        ng.batch_norm(x, None, None, V, V, training=True),
+        ng.group_norm(x, 2, V, -V),
+    ),
+    "layer norms": lambda x: (ng.layer_norm(x, 6, ROW, -ROW), ng.layer_norm(x, (5, 6), eps=0.1)),
+    "rms norm": lambda x: (ng.rms_norm(x, 6, ROW), ng.rms_norm(x, (5, 6))),
+    "embedding": lambda x: ng.embedding(x.argmax(-1), TABLE, padding_idx=1),
+    "attention": lambda x: (
+        ng.scaled_dot_product_attention(x, x, x, is_causal=True),
+        ng.scaled_dot_product_attention(x, x, x, x[..., :5] > 0.5),
+    ),
+    "recurrence": lambda x: tuple(y for layer in RECURRENT for y in every_state(layer, x)),
+    "losses": lambda x: (
+        ng.mse_loss(x, x * x),
+        ng.cross_entropy(x[:, 1, 0], labels(x)),
+        ng.binary_cross_entropy(x.sigmoid(), (x > 0).float()),
+        ng.binary_cross_entropy_with_logits(x, (x > 1).float(), reduction="none"),
+    ),
+}  # fmt: skip
+
+#: Built-in ops that trace refuses by name, rather than exports.
+REFUSED = set()
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_onnxruntime_agrees(name, exported):
+    exported(CASES[name], lambda n: ng.randn(n, 4, 5, 6))
+
+
+def test_every_op_has_a_case():
+    class Seen(Observer, set):
+        wants_every_op = True
+
+        def op_ran(self, op, inputs, output):
+            self.add(type(op).__name__)
+
+    with Seen() as seen:
+        for case in CASES.values():
+            case(ng.randn(2, 4, 5, 6))
+    assert OPS.keys() - seen == REFUSED
+    assert RULES.keys() <= OPS.keys()
+
+
+def test_small_arguments_keep_their_digits(exported):
+    exported(lambda x: (x.log1p(), x.expm1()), lambda n: ng.logspace(-20, 1, 22).expand(n, 22), relative=True)
+
+
+PARTS = st.sampled_from(
+    [0, -1, None, ..., slice(None), slice(1, None), slice(None, -1, 2), slice(2, 0, -1)]
+    + [slice(None, None, -1), slice(-9, 9), [1, 0], [[0], [-1]], [True, False, True]]
+)
+
+
+@settings(max_examples=40)
+@given(st.lists(PARTS, min_size=1, max_size=4))
+def test_any_key_reads_and_writes_as_in_nanograd(parts):
+    key, x = (slice(None), *parts), ng.randn(9, 3, 3, 3)
+
+    def fn(x):
+        return x[key], assigned(x, key, x[key] * 2)
+
+    try:
+        expected = fn(x)
+    except IndexError:
+        with pytest.raises(IndexError):
+            ng.export.trace(fn, x[:2])
+        return
+    for ours, theirs in zip(expected, ng.export.trace(fn, x[:2])(x), strict=True):
+        np.testing.assert_array_equal(theirs, ours.numpy(), strict=True)
