@@ -248,8 +248,9 @@ def _contents(array: Array) -> str:
         text = ", ".join(f"{float(value):.6g}" for value in array.flat)
         return f"[{text}]" if array.ndim else text
     parts, finite = [f"shape {array.shape}"], array[np.isfinite(array)]
-    for name, test in [("NaN", np.isnan), ("+Inf", np.isposinf), ("-Inf", np.isneginf)]:
-        if (found := test(array)).any():
+    kinds = {"NaN": np.isnan(array), "+Inf": array == np.inf, "-Inf": array == -np.inf}
+    for name, found in kinds.items():
+        if found.any():
             parts.append(f"{found.sum():,} {name} (first at {list(_first(found))})")
     if finite.size:
         rest = "the rest" if finite.size < array.size else "values"

@@ -151,8 +151,10 @@ def plot_activations(model: Layer, *inputs: Any, **options: Any) -> Figure:
     """
     rows = activation_stats(model, *inputs, **options)
     shown = [row.values[row.values != 0].astype(float) for row in rows]
-    ends = [np.quantile(values, [0.001, 0.999]) for values in shown if values.size] or [[0, 1]]
-    edges = np.histogram_bin_edges([0, np.min(ends), np.max(ends)], 80)
+    ends = [np.quantile(values, [0.001, 0.999]) for values in shown if values.size] or [np.ones(1)]
+    low, high = min(np.min(ends), 0), max(np.max(ends), 0)
+    width = (high - low) / 80  # with an edge at 0, so that no bar strays across it
+    edges = width * np.arange(np.floor(low / width) - 1, np.ceil(high / width) + 2)
     height = 1.2 + len(rows) * min(0.6, max(0.19, 4 / len(rows)))
     figure, ax = pyplot().subplots(figsize=(7.5, height), layout="constrained")
     filled = {"fill": True, "color": "C0"}

@@ -98,7 +98,8 @@ def _boxes(
             title, kind = "data" if shape else "constant", "untracked"
         else:
             title, kind, value = name or "leaf", "leaf", node._array
-        lines = [title, str(shape) if shape or value is None else f"value {float(value):.4g}"]
+        scalar = "scalar" if shape or value is None else f"value {float(value):.4g}"
+        lines = [title, str(shape) if shape else scalar]
         if (grad := grads.get(node)) is not None:
             norm = measure([("", "", wrap(grad))]).global_l2_norm
             lines.append(f"grad {grad.item():.3g}" if grad.size == 1 else f"|grad| {norm:.3g}")

@@ -17,8 +17,7 @@ from nanograd.autograd.tensor import Tensor
 from nanograd.diagnostics.drawing import legend, mark_edge, pyplot
 from nanograd.diagnostics.text import table
 from nanograd.diagnostics.trial import trial
-from nanograd.layer.base import Layer
-from nanograd.layer.gradients import value_and_grad
+from nanograd.layer import Layer, value_and_grad
 from nanograd.optimizer import SGD
 
 if TYPE_CHECKING:
@@ -36,9 +35,9 @@ class LearningRateSweep:
 
     @property
     def best_rate(self) -> float | None:
-        """The rate that ended with the lowest loss, or None if none lowered it."""
+        """The rate that ended with the lowest loss, or None if none lowered it by 0.1%."""
         loss, rate = min(zip(self.losses, self.rates, strict=True))
-        return rate if loss < self.initial_loss else None
+        return rate if self.initial_loss - loss > 1e-3 * abs(self.initial_loss) else None
 
     @property
     def suggestion(self) -> float | None:
@@ -49,7 +48,7 @@ class LearningRateSweep:
         rows = [
             [f"{r:.2g}", f"{loss:.4g}"] for r, loss in zip(self.rates, self.losses, strict=True)
         ]
-        verdict = "No rate lowered the loss."
+        verdict = "No rate lowered the loss by as much as 0.1%."
         if self.suggestion is not None:
             verdict = f"Best rate {self.best_rate:.2g}; try {self.suggestion:.2g}."
         rows.insert(0, ["untrained", f"{self.initial_loss:.4g}"])
@@ -69,6 +68,7 @@ class LearningRateSweep:
             label = f"suggestion: {self.suggestion:.2g}"
             ax.axvline(self.suggestion, color="C2", linestyle="--", label=label)
         ax.set(xlabel="learning rate", ylabel=f"loss after {self.steps} steps")
+        ax.ticklabel_format(axis="y", useOffset=False)
         ax.grid(alpha=0.3)
         legend(ax)
         return figure

@@ -14,17 +14,13 @@ from nanograd.layer.base import Layer
 
 @contextmanager
 def trial(model: Layer) -> Iterator[Layer]:
-    """A copy of the model without its hooks. No observer sees the block, and the random stream
-    is put back afterwards."""
+    """A copy of the model. No observer sees the block, and the random stream is put back."""
     if not isinstance(model, Layer):
         raise DTypeError(f"The first argument must be the model, not a {type(model).__name__}.")
     stream = generator().bit_generator
     saved = stream.state
     try:
         with unobserved():
-            twin = copy.deepcopy(model)
-            for _, layer in twin.named_layers():
-                layer._hooks = layer._pre_hooks = None
-            yield twin
+            yield copy.deepcopy(model)
     finally:
         stream.state = saved

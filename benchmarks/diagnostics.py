@@ -1,0 +1,113 @@
+"""Measure what the diagnostics add to a training step, in time and in memory."""
+
+import argparse
+import sys
+import time
+import tracemalloc
+from contextlib import contextmanager
+from itertools import count, cycle, islice
+from statistics import median
+
+import nanograd as ng
+from benchmarks import programs
+from benchmarks.workloads import LEARNING_RATE, WORKLOADS, batches
+
+#: The most that a tool may add to a step.
+TARGETS = {"mlp": 0.25, "lenet": 0.10}
+ROUNDS, SECONDS = 15, 0.1
+LONG_RUN, GROWTH_TARGET = 100_000, 50_000  # steps; bytes
+
+
+@contextmanager
+def nothing(model):
+    yield lambda: None
+
+
+@contextmanager
+def record_step(model):
+    monitor, steps = ng.diagnostics.GradientMonitor(), count()
+    yield lambda: monitor.record_step(next(steps), model)
+
+
+#: Each is entered around the loop, and gives a function to call after every backward pass.
+TOOLS = [record_step]
+
+
+class Training:
+    """One of the benchmark workloads, ready to take steps."""
+
+    def __init__(self, name):
+        workload = WORKLOADS[name]
+        ng.manual_seed(0)
+        self.model = programs.build_model(programs.library("nanograd"), workload.layers)
+        self.data = cycle([(ng.tensor(x), ng.tensor(y)) for x, y in batches(workload)])
+        self.loss = getattr(ng, workload.loss)
+        rule = getattr(ng.optimizer, workload.optimizer)
+        self.optimizer = rule(self.model.parameters(), lr=LEARNING_RATE[workload.optimizer])
+
+    def run(self, steps, after_backward):
+        """Train, and return the mean time of a step."""
+        start = time.perf_counter()
+        for x, y in islice(self.data, steps):
+            loss = self.loss(self.model(x), y)
+            self.optimizer.zero_grad()
+            loss.backward()
+            after_backward()
+            self.optimizer.step()
+            loss.item()
+        return (time.perf_counter() - start) / steps
+
+
+def overhead(name, tool):
+    """The time of a plain step, and the median share that the tool adds over alternate turns."""
+    training, times = Training(name), {nothing: [], tool: []}
+    steps = max(1, round(SECONDS / training.run(20, lambda: None)))
+    for _ in range(ROUNDS):
+        for each, rounds in times.items():
+            with each(training.model) as after_backward:
+                rounds.append(training.run(steps, after_backward))
+    ratios = [b / a for a, b in zip(times[nothing], times[tool], strict=True)]
+    return median(times[nothing]), median(ratios) - 1
+
+
+def growth(tool):
+    """The bytes that a long run holds at its end, beyond those it held after its first tenth."""
+    training = Training("tiny")
+    tracemalloc.start()
+    with tool(training.model) as after_backward:
+        training.run(LONG_RUN // 10, after_backward)
+        early = tracemalloc.get_traced_memory()[0]
+        training.run(LONG_RUN - LONG_RUN // 10, after_backward)
+        late = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return late - early
+
+
+def verdicts(parts):
+    """(text, met) for each target."""
+    for tool in TOOLS:
+        for name, target in TARGETS.items() if "time" in parts else ():
+            seconds, share = overhead(name, tool)
+            text = f"adds {share:.1%} to a {seconds * 1e3:.2f} ms {name} step"
+            yield f"{tool.__name__} {text}, target at most {target:.0%}", share <= target
+        if "memory" in parts:
+            grown = growth(tool)
+            text = f"grows by {grown:,} bytes from step {LONG_RUN // 10:,} to {LONG_RUN:,}"
+            yield (
+                f"{tool.__name__} {text}, target at most {GROWTH_TARGET:,}",
+                grown <= GROWTH_TARGET,
+            )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["time", "memory"], help="default: both")
+    part, missed = parser.parse_args().part, False
+    for text, met in verdicts([part] if part else ["time", "memory"]):
+        print(f"{'met' if met else 'MISSED'}: {text}", flush=True)
+        missed |= not met
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()
