@@ -17,7 +17,7 @@ from nanograd.autograd.tensor import Tensor
 from nanograd.diagnostics.drawing import pyplot, shortened
 from nanograd.diagnostics.sources import layer_names
 from nanograd.diagnostics.trial import trial
-from nanograd.layer.base import Layer, Parameter
+from nanograd.layer import Identity, Layer, Parameter
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -89,7 +89,8 @@ class _Collector(Observer):
 
 
 def _is_activation(layer: Layer) -> bool:
-    return any(base.__module__ == "nanograd.layer.activation" for base in type(layer).__mro__)
+    files = {base.__module__ for base in type(layer).__mro__}
+    return "nanograd.layer.activation" in files and not isinstance(layer, Identity)
 
 
 def _keep(found: dict[tuple[str, str], list[Array]], name: str, kind: str, output: Any) -> None:
