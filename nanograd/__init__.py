@@ -41,10 +41,8 @@ _ELSEWHERE = {
     "utils": "DataLoader is in nanograd.data, and gradient clipping in nanograd.diagnostics.",
     "save": "Use nanograd.training.save_checkpoint.",
     "load": "Use nanograd.training.load_checkpoint.",
-    "FloatTensor": "Use ng.tensor(data, dtype=ng.float32).",
-    "LongTensor": "Use ng.tensor(data, dtype=ng.int64).",
-    "concat": "Use ng.cat.",
-    "concatenate": "Use ng.cat.",
+    "linalg": "For linalg.norm use ng.norm. For the rest, np.linalg takes tensors, untracked.",
+    "inference_mode": "Use ng.no_grad.",
 }
 
 

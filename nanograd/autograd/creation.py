@@ -15,8 +15,8 @@ from nanograd.autograd.ops.axes import Shape, sizes
 from nanograd.autograd.tensor import Tensor, method, wrap
 
 __all__ = [
-    "arange", "empty", "empty_like", "eye", "full", "full_like", "linspace", "logspace", "ones",
-    "ones_like", "zeros", "zeros_like",
+    "BoolTensor", "FloatTensor", "LongTensor", "arange", "empty", "empty_like", "eye", "full",
+    "full_like", "linspace", "logspace", "ones", "ones_like", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -50,17 +50,20 @@ def full(
     return new(np.full(new_shape((size,), "full"), value), requires_grad, device)
 
 
-def zeros(*size: Any, dtype: Any = None, requires_grad: bool = False, device: Any = None) -> Tensor:
+def zeros(
+    *shape: Any, size: Any = (), dtype: Any = None, requires_grad: bool = False, device: Any = None
+) -> Tensor:
     """A tensor of zeros, float32 by default."""
-    array = np.zeros(new_shape(size, "zeros"), float32 if dtype is None else as_dtype(dtype))
-    return new(array, requires_grad, device)
+    dtype = float32 if dtype is None else as_dtype(dtype)
+    return new(np.zeros(new_shape(shape or (size,), "zeros"), dtype), requires_grad, device)
 
 
-def ones(*size: Any, dtype: Any = None, requires_grad: bool = False, device: Any = None) -> Tensor:
+def ones(
+    *shape: Any, size: Any = (), dtype: Any = None, requires_grad: bool = False, device: Any = None
+) -> Tensor:
     """A tensor of ones, float32 by default."""
-    return full(
-        new_shape(size, "ones"), 1.0, dtype=dtype, requires_grad=requires_grad, device=device
-    )
+    size = new_shape(shape or (size,), "ones")
+    return full(size, 1.0, dtype=dtype, requires_grad=requires_grad, device=device)
 
 
 def empty(*size: Any, **options: Any) -> Tensor:
@@ -118,6 +121,22 @@ def logspace(
     return tensor(np.logspace(start, end, steps, base=base), dtype, **options)
 
 
+def _typed(name: str, dtype: Any) -> Callable[..., Tensor]:
+    def create(*data: Any) -> Tensor:
+        if data and all(isinstance(n, int | np.integer) for n in data):
+            return zeros(*data, dtype=dtype)
+        (values,) = data or ([],)
+        return as_tensor(values, dtype).clone()
+
+    create.__name__ = create.__qualname__ = name
+    create.__doc__ = f"An older spelling: {np.dtype(dtype)} data, or zeros if given sizes."
+    return create
+
+
+FloatTensor, LongTensor = _typed("FloatTensor", float32), _typed("LongTensor", dtypes.int64)
+BoolTensor = _typed("BoolTensor", bool)
+
+
 def _of_my_dtype(create: Callable[..., Tensor]) -> None:
     def create_new(self: Tensor, *args: Any, dtype: Any = None, **options: Any) -> Tensor:
         return create(*args, dtype=self.dtype if dtype is None else dtype, **options)
@@ -127,5 +146,5 @@ def _of_my_dtype(create: Callable[..., Tensor]) -> None:
     method(create_new)
 
 
-for _create in (zeros, ones, full, tensor):
+for _create in (zeros, ones, empty, full, tensor):
     _of_my_dtype(_create)

@@ -67,16 +67,15 @@ def rand(
     *size: Any, generator: Generator | None = None, dtype: Any = None, **options: Any
 ) -> Tensor:
     """Draws from the uniform distribution on [0, 1)."""
-    return new(
-        _stream(generator).random(new_shape(size, "rand"), _floating(dtype, "rand")), **options
-    )
+    shape, dtype = new_shape(size or (options.pop("size", ()),), "rand"), _floating(dtype, "rand")
+    return new(_stream(generator).random(shape, dtype), **options)
 
 
 def randn(
     *size: Any, generator: Generator | None = None, dtype: Any = None, **options: Any
 ) -> Tensor:
     """Draws from the normal distribution with mean 0 and variance 1."""
-    shape, dtype = new_shape(size, "randn"), _floating(dtype, "randn")
+    shape, dtype = new_shape(size or (options.pop("size", ()),), "randn"), _floating(dtype, "randn")
     return new(_stream(generator).standard_normal(shape, dtype), **options)
 
 
@@ -169,7 +168,7 @@ def multinomial(
     return wrap(times.argsort(-1)[..., :num_samples].astype(int64))
 
 
-def dropout(x: Any, p: float = 0.5, training: bool = True) -> Tensor:
+def dropout(x: Any, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Zero each element with probability ``p``, and scale up the rest to keep the mean.
 
     The mask is an ordinary input of a product, so every later pass reuses it.
@@ -182,4 +181,5 @@ def dropout(x: Any, p: float = 0.5, training: bool = True) -> Tensor:
     count = x._array.size
     bits = _stream().bit_generator.random_raw((count + 1) // 2).view(np.uint32)[:count]
     kept = (bits >= int(p * 2**32)).reshape(x.shape)
-    return x * wrap(np.asarray(kept * x.dtype.type(1 / (1 - p) if p < 1 else 0)))
+    factors = wrap(np.asarray(kept * x.dtype.type(1 / (1 - p) if p < 1 else 0)))
+    return as_float(x.mul_(factors) if inplace else x * factors)

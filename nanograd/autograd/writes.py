@@ -17,7 +17,15 @@ from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import DTypeError, GraphError, ShapeError
 from nanograd.autograd.modes import state
 from nanograd.autograd.observer import every_op_wanted
-from nanograd.autograd.ops import activation, arithmetic, elementary, gather, indexing, shape
+from nanograd.autograd.ops import (
+    activation,
+    arithmetic,
+    composed,
+    elementary,
+    gather,
+    indexing,
+    shape,
+)
 from nanograd.autograd.random import generator
 from nanograd.autograd.tensor import Tensor, method, wrap
 
@@ -208,6 +216,7 @@ for _function in (
     *(arithmetic.neg, arithmetic.masked_fill, addcmul, addcdiv, gather.scatter, gather.scatter_add),
     *(elementary.abs, elementary.exp, elementary.log, elementary.sqrt, elementary.tanh),
     *(elementary.sigmoid, elementary.round, activation.relu, shape.tril, shape.triu),
+    *(composed.lerp, composed.index_add, composed.clamp_min, composed.clamp_max),
 ):
     _in_place(_function)
 

@@ -119,15 +119,17 @@ def relu(x: Any, inplace: bool = False) -> Tensor:
     return x.relu_() if inplace else Relu.apply(as_float(x))
 
 
-def leaky_relu(x: Any, negative_slope: float = 0.01) -> Tensor:
+def leaky_relu(x: Any, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """``x`` where it is positive, else ``negative_slope * x``."""
-    return LeakyRelu.apply(as_float(x), slope=float(negative_slope))
+    y = LeakyRelu.apply(as_float(x), slope=float(negative_slope))
+    return x.copy_(y) if inplace else y
 
 
-def elu(x: Any, alpha: float = 1.0) -> Tensor:
+def elu(x: Any, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """``x`` where it is positive, else ``alpha * (exp(x) - 1)``."""
     x = as_float(x)
-    return as_float(where(x > 0, x, alpha * x.clamp(max=0).expm1()))
+    y = where(x > 0, x, alpha * x.clamp(max=0).expm1())
+    return as_float(x.copy_(y) if inplace else y)
 
 
 def softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
@@ -140,9 +142,10 @@ def logsigmoid(x: Any) -> Tensor:
     return -softplus(-as_float(x))
 
 
-def silu(x: Any) -> Tensor:
+def silu(x: Any, inplace: bool = False) -> Tensor:
     """``x * sigmoid(x)``."""
-    return Silu.apply(as_float(x))
+    y = Silu.apply(as_float(x))
+    return x.copy_(y) if inplace else y
 
 
 def gelu(x: Any, approximate: str = "none") -> Tensor:

@@ -1,0 +1,14 @@
+"""One table of expressions that covers every op and every layer.
+
+A row is Python source that means the same in nanograd and in PyTorch. ``T`` stands for ``ng`` or
+``torch``, ``F`` for ``ng`` or ``torch.nn.functional``, and other names for the arrays in
+``inputs.py``. To cover a new op, add a row to ``primitives.py``, ``functions.py`` or ``layers.py``.
+"""
+
+from tests.table import functions, layers, primitives
+from tests.table.row import Row
+
+ROWS = [
+    row if isinstance(row, Row) else Row(row)
+    for row in (*primitives.ROWS, *functions.ROWS, *layers.ROWS)
+]
