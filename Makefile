@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNEL_SOURCES := $(wildcard $(addprefix nanograd/kernels/*.,pyx pxd pxi h))
 
-.PHONY: run build test test-slow lint docs benchmark clean
+.PHONY: run build test test-slow lint docs benchmark test-kills clean
 
 run: build  ## train LeNet on the bundled sample of MNIST
 	$(BIN)/nanograd train
@@ -15,6 +15,9 @@ test: .venv/has-test  ## the quick tests and the doctests
 
 test-slow: .venv/has-test .venv/has-dev  ## the other tests; needs chromium on the PATH
 	$(BIN)/pytest -q -n 2 -m slow --no-skips
+
+test-kills: .venv/built  ## kill a process 200 times as it saves; a whole checkpoint must load
+	$(BIN)/python scripts/kill_while_saving.py 200
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

@@ -153,8 +153,12 @@ def _verify(
     model: InferenceModel, fn: Callable[..., Any], resample: Resample, large: int, given: int
 ) -> None:
     scales: dict[int, float] = {}
-    for size in dict.fromkeys((large, min(given, large), 2, 1)):
-        arrays, tiny = resample(size), size < SIZES[0]
+    trials = [resample(size) for size in dict.fromkeys((large, min(given, large), 2, 1))]
+    # An example such as ng.ones(1, 4) has no variety of its own, so one trial is given some.
+    trials.append([_nudged(array) for array in resample(3)])
+    for arrays in trials:
+        size = len(arrays[0])
+        tiny = size < SIZES[0]
         try:
             expected = call(fn, arrays)
         except Exception as error:
@@ -177,8 +181,16 @@ def _verify(
         if problem:
             raise refusal(
                 f"for a batch size of {size}, the graph does not match the function: {problem}. "
-                "Look for a branch or a limit on the batch size, which would be baked in"
+                "Look for a branch or a limit on the batch size, or for a copy of the input made "
+                "outside tensor ops, which would be baked in"
             )
+
+
+def _nudged(array: Array) -> Array:
+    if array.dtype.kind != "f":
+        return array
+    share = np.random.default_rng(0).uniform(0, 0.1, array.shape)
+    return np.where(array == 0, share, array * (1 - share)).astype(array.dtype)
 
 
 def _difference(found: list[Array], expected: list[Array], scales: dict[int, float]) -> str:
@@ -190,7 +202,7 @@ def _difference(found: list[Array], expected: list[Array], scales: dict[int, flo
             return f"it gives shape {found[i].shape} for {expected[i].shape}"
         if b.dtype.kind == "f":
             # Rounding errors go with the size of the terms in a sum, however small its result.
-            scale = scales.setdefault(i, float(np.abs(b[np.isfinite(b)]).max(initial=0)))
+            scale = scales[i] = float(np.abs(b[np.isfinite(b)]).max(initial=scales.get(i, 0)))
             wrong, allowed = ~np.isclose(a, b, rtol=1e-4, atol=1e-4 * scale), 0
         else:
             wrong, allowed = a != b, b.size // 1000  # rounding can tip an argmax that nearly ties

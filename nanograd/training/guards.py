@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -50,15 +50,25 @@ class Buffers:
             if tensor.dtype.kind == "f"
         }
 
+    def newly_non_finite(self) -> str | None:
+        """The name of a buffer that the forward pass spoiled. A mask may always have held -inf."""
+        if not self.places or math.isfinite(norm_of((changed := self.changed()).values())):
+            return None
+        for (path, _, _), (_, before) in zip(self.places, self.before, strict=True):
+            if path in changed and before is not None and np.isfinite(before).all():
+                if not np.isfinite(changed[path]._array).all():
+                    return path
+        return None
 
-def norm_of(tensors: Sequence[Tensor]) -> float:
+
+def norm_of(tensors: Iterable[Tensor]) -> float:
     """The L2 norm of all their elements, or NaN if one of those is not finite."""
     squares, _, _, nans, infinities = kernels.statistics([t._array for t in tensors]).sum(axis=0)
     return math.nan if nans or infinities else math.sqrt(squares)
 
 
 def first_non_finite(tensors: dict[str, Tensor]) -> str | None:
-    if not math.isnan(norm_of(list(tensors.values()))):
+    if not math.isnan(norm_of(tensors.values())):
         return None
     return next(name for name, tensor in tensors.items() if not np.isfinite(tensor._array).all())
 

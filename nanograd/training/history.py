@@ -68,6 +68,26 @@ class History:
         return figure
 
 
+@dataclass
+class Convergence:
+    """Counts the validations since the loss last fell by ``threshold``. Small gains add up."""
+
+    threshold: float | None
+    patience: int
+    best: float = np.inf
+    stalled: int = 0
+
+    def record(self, loss: float) -> None:
+        if loss < self.best and self.best - loss >= (self.threshold or 0):
+            self.best, self.stalled = loss, 0
+        else:
+            self.stalled += 1
+
+    @property
+    def reached(self) -> bool:
+        return self.threshold is not None and self.stalled >= self.patience
+
+
 def to_arrays(history: History) -> dict[str, Array]:
     """The series under their keys in a checkpoint."""
     series = {name: getattr(history, name) for name in _SERIES}

@@ -21,6 +21,7 @@ from nanograd.autograd.ops.join import cat
 from nanograd.autograd.random import generator
 from nanograd.autograd.tensor import Tensor, wrap
 from nanograd.layer.base import Layer
+from nanograd.optimizer import Optimizer
 from nanograd.training.guards import Buffers
 
 
@@ -41,7 +42,7 @@ class Alone:
         """The model's output for the whole batch, whose last item is the target."""
         return model(*batch[:-1])
 
-    def average(self, parameters: Sequence[Tensor], buffers: Buffers) -> None:
+    def average(self, optimizer: Optimizer, buffers: Buffers) -> None:
         """Give every rank the mean of the gradients, and of the running statistics."""
 
     @contextmanager
@@ -124,7 +125,8 @@ class Ranks(Alone):
             output.register_hook(lambda grad: grad * self.size)
         return cat([output if i == self.rank else wrap(part) for i, part in enumerate(arrays)])
 
-    def average(self, parameters: Sequence[Tensor], buffers: Buffers) -> None:
+    def average(self, optimizer: Optimizer, buffers: Buffers) -> None:
+        parameters = [p for p in optimizer.parameters() if p._requires_grad]
         # A message costs time however short it is, so all the gradients travel in one. It ends
         # with a 1 for each that exists: a parameter that no rank used must not be stepped.
         grads = [np.zeros_like(p._array) if p._grad is None else p._grad._array for p in parameters]

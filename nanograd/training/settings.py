@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import numbers
 import operator
@@ -10,6 +11,7 @@ from typing import Any
 
 from nanograd.autograd.errors import DTypeError, GraphError, RangeError, ShapeError
 from nanograd.data import DataLoader
+from nanograd.diagnostics import GradientMonitor
 from nanograd.layer.base import Layer
 from nanograd.optimizer import Optimizer, Schedule
 
@@ -20,12 +22,13 @@ def _kind(value: object) -> str:
     return f"a {type(value).__module__}.{type(value).__name__}".replace("builtins.", "")
 
 
-def check_parts(model: Any, loss: Any, optimizer: Any, schedule: Any) -> None:
+def check_parts(model: Any, loss: Any, optimizer: Any, schedule: Any, monitor: Any) -> None:
     for name, value, fits, wanted in [
         ("model", model, isinstance(model, Layer), "a nanograd Layer, such as Sequential(...)"),
         ("loss", loss, callable(loss) and not isinstance(loss, type), "a function or loss layer"),
         ("optimizer", optimizer, isinstance(optimizer, Optimizer), "a nanograd Optimizer"),
         ("schedule", schedule, isinstance(schedule, Schedule | None), "a nanograd Schedule"),
+        ("monitor", monitor, isinstance(monitor, GradientMonitor | None), "a GradientMonitor"),
     ]:
         if not fits:
             raise DTypeError(f"The Trainer's {name} must be {wanted}, and is {_kind(value)}.")
@@ -83,6 +86,14 @@ def batches(name: str, given: Any) -> Any:
     if not len(given):
         raise ShapeError(f"{name} has no batches. Check the split or the filter that made it.")
     return DataLoader(given, collate_fn=operator.itemgetter(0)) if type(given) is list else given
+
+
+def rewound(loader: Any) -> Any:
+    """A copy that gives the same whole epoch every time. The loader may be training's too."""
+    if isinstance(loader, DataLoader):
+        loader = copy.copy(loader)
+        loader.load_state_dict({"seed": 0, "epoch": 0, "position": 0})
+    return loader
 
 
 def check_batch(batch: Any) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 import math
 import sys
@@ -18,7 +17,7 @@ from nanograd.layer.base import Layer
 from nanograd.optimizer import Optimizer, ReduceOnPlateau, Schedule
 from nanograd.training import guards, resuming, settings
 from nanograd.training.files import FilePath, as_path
-from nanograd.training.history import History
+from nanograd.training.history import Convergence, History
 from nanograd.training.parallel import Alone, join_ranks
 
 _REQUESTS = (None, "stopped", "interrupted")  # reasons to stop that come from outside the loop
@@ -78,7 +77,7 @@ class Trainer:
         data_parallel: bool = False,
     ) -> None:
         self._ranks = join_ranks() if data_parallel else Alone()
-        settings.check_parts(model, loss, optimizer, schedule)
+        settings.check_parts(model, loss, optimizer, schedule, monitor)
         self.model, self.loss, self.optimizer, self.schedule = model, loss, optimizer, schedule
         self.validate_every = settings.count("validate_every", validate_every)
         self.convergence_threshold = settings.amount(
@@ -127,30 +126,33 @@ class Trainer:
             train = settings.batches("train", train)
             validation = None if validation is None else settings.batches("validation", validation)
             last, reason = self._limit(steps, epochs, len(train), validation)
-            self.history = resuming.begin(self, train, resume)
-            self.history.stop_reason = self._run(train, validation, last) or reason
+            self._prepare(train, resume)
+            with self._progress_bar(last) as bar:
+                self._run(train, validation, last, bar)
+            reason = "converged" if self._convergence.reached else reason
+            self.history.stop_reason = self._asked_to_stop() or reason
         if self.history.stop_reason == "interrupted":
             saved = f" Saved in {self.checkpoint}: go on with resume=True." * bool(self.checkpoint)
             raise KeyboardInterrupt(f"Stopped after step {self.step}.{saved}")
         return self.history
 
-    def _take_step(
-        self, batch: Sequence[Any], trained: list[Tensor], buffers: guards.Buffers
-    ) -> None:
+    def _take_step(self, batch: Sequence[Any]) -> None:
         """Forward, backward, check, update."""
-        buffers.remember()
-        loss = self._loss_and_output(batch)[0]
-        for parameter in trained:
+        self._buffers.remember()
+        loss, _ = self._loss_and_output(batch)
+        self.optimizer.zero_grad()
+        for parameter in self._not_optimized:  # or their gradients would pile up in the monitor
             parameter.grad = None
         loss.backward()
-        self._ranks.average(trained, buffers)
+        self._ranks.average(self.optimizer, self._buffers)
 
-        value, norm = loss.item(), guards.norm_of([p._grad for p in trained if p._grad is not None])
+        gradients = self.optimizer.gradients()
+        value, norm = loss.item(), guards.norm_of(gradients.values())
         if self.monitor is not None:
             self.monitor.record_step(self.step + 1, self.model, value)
-        self._check_finite(batch, value, norm, buffers)
+        self._check_finite(batch, value, norm)
         if self.max_grad_norm is not None and norm > self.max_grad_norm:
-            clip_gradients(trained, self.max_grad_norm)
+            clip_gradients(list(gradients), self.max_grad_norm)
         self.optimizer.step()
 
         self.history.loss.append(value)
@@ -159,46 +161,36 @@ class Trainer:
         if self.schedule is not None and not isinstance(self.schedule, ReduceOnPlateau):
             self.schedule.step()
 
-    def _run(self, train: Any, validation: Any, last: float) -> str | None:
-        """Take steps up to the ``last``. Returns the reason if the run ends before that."""
-        if not self.model.training:  # otherwise a layer that was put in eval mode stays so
-            self.model.train()
-        buffers = guards.Buffers(self.model)
+    def _run(self, train: Any, validation: Any, last: float, bar: Any) -> None:
+        """Take steps up to the ``last``, unless there is a reason to stop before."""
         batches = itertools.chain.from_iterable(itertools.repeat(train))
-        reason, saved = "converged" if self._has_converged() else None, None
-        with self._progress_bar(last) as bar:
-            while reason is None and self.step < last:
-                trained = [p for p in self.optimizer.parameters() if p._requires_grad]
-                self._take_step(next(batches), trained, buffers)
-                if validation is not None and self.step % self.validate_every == 0:
-                    self._validate(validation, bar)
-                    if isinstance(self.schedule, ReduceOnPlateau):
-                        self.schedule.step(self.history.validation_loss[-1])
-                    reason = "converged" if self._has_converged() else None
-                for callback in self.callbacks:
-                    callback(self)
-                if self.step % self.checkpoint_every == 0:
-                    saved = self._save(train)
-                reason = _REQUESTS[self._ranks.highest(self._request)] or reason
-                bar.set_postfix_str(f"loss {self.history.loss[-1]:.4g}", refresh=False)
-                bar.update()
-            if saved != self.step:
+        while self.step < last and not self._convergence.reached and not self._asked_to_stop():
+            self._take_step(next(batches))
+            if validation is not None and self.step % self.validate_every == 0:
+                loss = self._validate(validation, bar)
+                self._convergence.record(loss)
+                if isinstance(self.schedule, ReduceOnPlateau):
+                    self.schedule.step(loss)
+            for callback in self.callbacks:
+                callback(self)
+            if self.step % self.checkpoint_every == 0:
                 self._save(train)
-            # This one stays out of the checkpoint, as a run that went on would not have made it.
-            if validation is not None and self.step % self.validate_every:
-                if reason != "interrupted":
-                    self._validate(validation, bar)
-        return reason
+            bar.set_postfix_str(f"loss {self.history.loss[-1]:.4g}", refresh=False)
+            bar.update()
+        self._save(train)
+        # This one stays out of the checkpoint, as a run that went on would not have made it.
+        if validation is not None and self.step % self.validate_every:
+            if self._asked_to_stop() != "interrupted":
+                self._validate(validation, bar)
 
     def evaluate(self, batches: Any) -> dict[str, float]:
         """The "loss" and each metric, in eval mode, averaged over batches by their sizes."""
         modes = [(layer, layer.training) for _, layer in self.model.named_modules()]
-        random_state = generator().bit_generator.state
+        random_state = generator().bit_generator.state  # put back, so that training never notices
         totals, rows = dict.fromkeys(["loss", *self.metrics], 0.0), 0
         try:
             self.model.eval()
-            # With a copy of the loader, and the random state put back, training never notices.
-            for batch in copy.copy(settings.batches("batches", batches)):
+            for batch in settings.rewound(settings.batches("batches", batches)):
                 with no_grad():
                     loss, output = self._loss_and_output(batch)
                     found = {
@@ -223,7 +215,7 @@ class Trainer:
             raise ShapeError(f"The loss has shape {loss.shape}. Make it one number with .mean().")
         return loss, output
 
-    def _validate(self, validation: Any, bar: Any) -> None:
+    def _validate(self, validation: Any, bar: Any) -> float:
         history, results = self.history, self.evaluate(validation)
         line = ", ".join(f"{name} {value:.4g}" for name, value in results.items())
         if not math.isfinite(loss := results.pop("loss")):
@@ -241,20 +233,12 @@ class Trainer:
             recent = history.loss[-self.validate_every :]
             training = f"loss {sum(recent) / len(recent):.4g}, rate {history.lr[-1]:.3g}"
             bar.write(f"Step {self.step}: {training}; validation {line}")
+        return loss
 
-    def _has_converged(self) -> bool:
-        if self.convergence_threshold is None:
-            return False
-        best, stalled = math.inf, 0
-        for loss in self.history.validation_loss:
-            improved = loss < best and best - loss >= self.convergence_threshold
-            best, stalled = (loss, 0) if improved else (best, stalled + 1)
-        return stalled >= self.patience
-
-    def _check_finite(self, batch: Any, loss: float, norm: float, buffers: guards.Buffers) -> None:
-        statistic = buffers.places and guards.first_non_finite(buffers.changed())
+    def _check_finite(self, batch: Any, loss: float, norm: float) -> None:
+        statistic = self._buffers.newly_non_finite()
         if statistic or not math.isfinite(loss) or math.isnan(norm):
-            buffers.restore()
+            self._buffers.restore()
             what = "A gradient" if math.isnan(norm) else f"The running statistic {statistic}"
             self._fail(
                 f"{f'{what} is not finite' if math.isfinite(loss) else f'The loss is {loss}'} at "
@@ -262,11 +246,24 @@ class Trainer:
                 + guards.where_to_look(self.model, batch, loss, self.history.loss)
             )
 
-    def _save(self, train: Any) -> int:
+    def _save(self, train: Any) -> None:
         if name := guards.first_non_finite(dict(self.model.named_parameters())):
             self._fail(f"An update overflowed {name} by step {self.step}. Lower the learning rate.")
         resuming.save(self, train)
-        return self.step
+
+    def _prepare(self, train: Any, resume: bool) -> None:
+        self.history = resuming.begin(self, train, resume)
+        self._convergence = Convergence(self.convergence_threshold, self.patience)
+        for loss in self.history.validation_loss:
+            self._convergence.record(loss)
+        self._buffers = guards.Buffers(self.model)
+        self._not_optimized = set(self.model.parameters()) - set(self.optimizer.parameters())
+        if not self.model.training:  # otherwise a layer that was put in eval mode stays so
+            self.model.train()
+
+    def _asked_to_stop(self) -> str | None:
+        """The most urgent request on any rank, so that all of them stop at the same step."""
+        return _REQUESTS[self._ranks.highest(self._request)]
 
     def _fail(self, message: str) -> None:
         self.history.stop_reason = "non-finite"

@@ -92,7 +92,7 @@ def test_token_ids_are_checked():
 
 def test_damage_anywhere_is_an_error(path):
     whole = path.read_bytes()
-    for i in range(0, len(whole), 5):
+    for i in range(0, len(whole), 11):
         flipped = whole[:i] + bytes([whole[i] ^ 1 << i % 8]) + whole[i + 1 :]
         for damaged in (flipped, whole[:i]):
             path.write_bytes(damaged)

@@ -165,7 +165,11 @@ def test_every_op_has_a_case():
 
 
 def test_small_arguments_keep_their_digits(exported):
-    exported(lambda x: (x.log1p(), x.expm1()), lambda n: ng.logspace(-20, 1, 22).expand(n, 22), relative=True)
+    exported(
+        lambda x: (x.log1p(), x.expm1()),
+        lambda n: ng.logspace(-20, 1, 22).expand(n, 22),
+        relative=True,
+    )
 
 
 PARTS = st.sampled_from(

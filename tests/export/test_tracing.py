@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -47,7 +49,9 @@ def test_gpt(exported):
 
 def test_lstm(exported):
     lstm, head = LSTM(5, 16, num_layers=2, batch_first=True), Dense(16, 3)
-    assert "LSTM" in kinds(exported(lambda x: head(lstm(x)[0][:, -1]), lambda n: ng.randn(n, 50, 5)))
+    assert "LSTM" in kinds(
+        exported(lambda x: head(lstm(x)[0][:, -1]), lambda n: ng.randn(n, 50, 5))
+    )
 
 
 def test_several_inputs(exported):
@@ -118,7 +122,10 @@ def swallows_the_refusal(x):
         (lambda x: x[: len(x) // 2 * 2], "4, 6, 10"),
         (lambda x: ng.eye(len(x)) @ x, r"tensor of shape \(5, 5\)"),
         (lambda x: x ** len(x), "Power takes its exponent from the batch size"),
-        (lambda x: ng.stack([row * 2 for row in x]), "different ops for a batch size of 5 and of 6"),
+        (
+            lambda x: ng.stack([row * 2 for row in x]),
+            "different ops for a batch size of 5 and of 6",
+        ),
         (lambda x: x + ng.ones(8, 4), "not with 5 rows, so a size is baked in"),
         (lambda x: x if len(x) > 1 else -x, "batch size of 1, the graph does not match"),
         (lambda x: x if len(x) != 8 else -x, "batch size of 8, the graph does not match"),
@@ -138,6 +145,12 @@ def test_verification_catches_a_wrong_rule(wrong, monkeypatch):
     monkeypatch.setitem(RULES, "Exp", lambda g, x: g.Mul(g.Exp(x), wrong))
     with pytest.raises(ExportError, match="does not match"):
         trace(lambda x: x.exp() * 1e-12, rows(8))
+
+
+@pytest.mark.parametrize("example", [np.zeros((1, 4)), np.ones((3, 4))])
+def test_a_hidden_copy_is_caught_even_if_the_example_is_uniform(example):
+    with pytest.raises(ExportError, match="does not match"):
+        trace(lambda x: copy.deepcopy(x) * 2, example)
 
 
 def test_an_op_of_ones_own_may_prepare_a_weight(exported):

@@ -42,7 +42,7 @@ def check_range(
             )
 
 
-def _places(index: Array, dim: int) -> Key:
+def _places(index: Array | Tensor, dim: int) -> Key:
     """The key that pairs each index with its own position in every other dimension."""
     grid = np.indices(index.shape, sparse=True)
     return (*grid[:dim], index, *grid[dim + 1 :])
@@ -65,7 +65,7 @@ class Gather(Op):
 
 
 def _spread(values: Tensor, places: Key, shape: Shape) -> Tensor:
-    return Spread.apply(values, *map(wrap, places), key=(INPUT,) * len(places), shape=shape)
+    return Spread.apply(values, *map(as_tensor, places), key=(INPUT,) * len(places), shape=shape)
 
 
 def _checked(what: str, x: Tensor, dim: int, index: Any) -> tuple[int, Tensor]:
@@ -97,7 +97,7 @@ def _scattered(what: str, x: Tensor, dim: int, index: Any, src: Any) -> tuple[Ke
     i, index = _checked(what, x, dim, index)
     src = as_tensor(src, x.dtype)
     values = src[tuple(map(slice, index.shape))] if src.ndim else src
-    return _places(index.numpy(), i), values.expand(index.shape)
+    return _places(index, i), values.expand(index.shape)
 
 
 @method

@@ -1,0 +1,76 @@
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import numpy as np
+import pytest
+
+from nanograd.training.container import read
+from tests.training import runs
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def mpiexec():
+    pytest.importorskip("mpi4py")
+    folders = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+
+    def run(*arguments, ranks=2):
+        command = [shutil.which("mpiexec", path=folders), "-n", str(ranks), sys.executable]
+        return subprocess.run(
+            [*command, runs.__file__, "--parallel", *arguments],
+            env=os.environ | {"OMP_NUM_THREADS": "1", "MPIEXEC_TIMEOUT": "80"},
+            capture_output=True,
+            text=True,
+            timeout=60,
+            check=False,
+        )
+
+    return run
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+def test_ranks_match_one_process(mpiexec, ranks, tmp_path, capsys):
+    job = mpiexec(tmp_path, "--compare", ranks=ranks)
+    assert job.returncode == 0, job.stderr
+    runs.compare_ranks(tmp_path, parallel=False)
+    assert job.stdout.count("Step") == capsys.readouterr().out.count("Step") == 6
+    for rows in (33, 37, 48):
+        first, *others = (dict(np.load(tmp_path / f"{rows}-True-{i}.npz")) for i in range(ranks))
+        for key, alone in np.load(tmp_path / f"{rows}-False-0.npz").items():
+            np.testing.assert_allclose(first[key], alone, rtol=0, atol=1e-5, err_msg=key)
+        np.testing.assert_equal(others, [first] * len(others))
+
+
+def test_ctrl_c_on_one_rank_saves_and_the_run_resumes_bit_identical(mpiexec, tmp_path):
+    assert mpiexec(tmp_path / "unbroken").returncode == 0
+    assert mpiexec(tmp_path / "run", "--at-10=interrupt").returncode != 0
+    assert read(tmp_path / "run").state["step"] == 10
+    assert mpiexec(tmp_path / "run", "--resume", "--seed=1").returncode == 0
+    np.testing.assert_equal(read(tmp_path / "run"), read(tmp_path / "unbroken"))
+    np.testing.assert_equal(*(dict(np.load(tmp_path / f"run-{rank}.npz")) for rank in (0, 1)))
+
+
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [
+        ("--at-10=raise", "RuntimeError: this rank alone"),
+        ("--at-10=exit", "SystemExit: 3"),
+        ("--raise-early", "RuntimeError: this rank alone"),
+        ("--resume", "no checkpoint at"),
+        ("--own-data", "ranks have different data"),
+    ],
+)
+def test_trouble_on_one_rank_ends_the_job(mpiexec, flag, words, tmp_path):
+    job = mpiexec(tmp_path / "run", flag)
+    assert job.returncode != 0
+    assert words in job.stderr
+
+
+def test_without_mpi4py_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mpi4py", None)
+    with pytest.raises(ImportError, match="pip install mpi4py"):
+        runs.build(data_parallel=True)
