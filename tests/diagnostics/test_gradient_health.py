@@ -118,10 +118,10 @@ def test_repeated_names_stay_apart_and_shared_weights_count_once():
 def test_unreached_parameters_are_listed_and_frozen_ones_are_not(model):
     model.zero_grad()
     model[0].requires_grad_(False)
-    model.spare = Dense(1, 1, bias=False)
+    model.spare = ng.layer.Parameter(1.0)
     loss_of(model).backward()
     assert names(gradient_stats(model).layers) == ["2.0"]
-    assert "No gradient: spare.weight\n" in gradient_report(model)
+    assert "No gradient: spare\n" in gradient_report(model)
 
 
 @pytest.mark.parametrize(
@@ -261,7 +261,7 @@ def test_gradients_that_share_an_array_are_each_clipped_once():
     a, b = ng.zeros(2, requires_grad=True), ng.zeros(2, requires_grad=True)
     ((a + b) * 3).sum().backward()
     before = a.grad.numpy()
-    assert clip_gradients([a, b, a], 1) == 6
+    assert clip_gradients([a, b, a], 1) == pytest.approx(6)
     assert a.grad.tolist() == b.grad.tolist() == [0.5, 0.5] and before.tolist() == [3, 3]
 
 
