@@ -7,6 +7,7 @@ one channel or group while it is still in the cache, before it starts on the nex
 
 cimport numpy as cnp
 from cython.parallel cimport prange
+from libc.math cimport sqrt
 from libc.string cimport memset
 from numpy cimport ndarray
 
@@ -20,7 +21,6 @@ from nanograd.kernels.runtime cimport (
 )
 from nanograd.kernels.vec cimport (
     LANES,
-    at_least,
     ceil_div,
     first_lanes,
     keep,
@@ -31,121 +31,19 @@ from nanograd.kernels.vec cimport (
     store,
     store_upto,
     vec,
-    vsqrt,
 )
 
 cnp.import_array()
 
+include "channel_loops.pxi"
 include "winners.pxi"
-
-
-cdef struct Strip:
-    # `runs` runs of `length` consecutive floats, which begin `stride` floats apart.
-    Py_ssize_t runs, length, stride
-
-
-cdef struct Sums:
-    vec a, ab
-
-
-cdef Sums sums(Strip s, const float* a, vec a0, const float* b, vec b0) noexcept nogil:
-    """Lane by lane, the sums of a - a0 and of (a - a0) * (b - b0).
-
-    A long strip is summed in halves, so the rounding error grows as the logarithm of its size.
-    """
-    cdef Strip head = s, tail = s
-    cdef Py_ssize_t skip
-    if s.runs * ceil_div(s.length, LANES) <= 256:
-        return short_sums(s, a, a0, b, b0)
-    if s.runs > 1:
-        head.runs = s.runs // 2
-        tail.runs, skip = s.runs - head.runs, head.runs * s.stride
-    else:
-        head.length = s.length // (2 * LANES) * LANES
-        tail.length, skip = s.length - head.length, head.length
-    cdef Sums first = sums(head, a, a0, b, b0), second = sums(tail, a + skip, a0, b + skip, b0)
-    return Sums(first.a + second.a, first.ab + second.ab)
-
-
-cdef inline Sums short_sums(Strip s, const float* a, vec a0, const float* b, vec b0) noexcept nogil:
-    cdef vec sum_a[4]  # four of each, so that an addition need not wait for the one before
-    cdef vec sum_ab[4]
-    cdef vec u, v
-    cdef Py_ssize_t i, j
-    for j in range(4):
-        sum_a[j] = sum_ab[j] = splat(0)
-    for _ in range(s.runs):
-        i = 0
-        while i + 4 * LANES <= s.length:
-            for j in range(4):
-                u = load(a + i + j * LANES) - a0
-                sum_a[j] += u
-                sum_ab[j] += u * (load(b + i + j * LANES) - b0)
-            i += 4 * LANES
-        while i < s.length:
-            u = keep(first_lanes(s.length - i), load_upto(a + i, s.length - i) - a0)
-            v = keep(first_lanes(s.length - i), load_upto(b + i, s.length - i) - b0)
-            sum_a[0] += u
-            sum_ab[0] += u * v
-            i += LANES
-        a += s.stride
-        b += s.stride
-    return Sums(
-        (sum_a[0] + sum_a[1]) + (sum_a[2] + sum_a[3]),
-        (sum_ab[0] + sum_ab[1]) + (sum_ab[2] + sum_ab[3]),
-    )
-
-
-cdef inline void combine(
-    Strip s, float* out, const float* x, vec mean, vec slope, vec shift, const float* g, vec scale
-) noexcept nogil:
-    """out = (x - mean) * slope + shift, plus g * scale unless g is NULL."""
-    cdef Py_ssize_t run, i, end
-    cdef vec value
-    for run in range(s.runs):
-        i, end = run * s.stride, run * s.stride + s.length
-        while i + LANES <= end:
-            value = (load(x + i) - mean) * slope + shift
-            store(out + i, value + load(g + i) * scale if g else value)
-            i += LANES
-        if i < end:
-            if s.length >= LANES:
-                i = end - LANES  # overlapping is quicker than a partial store
-            value = (load_upto(x + i, end - i) - mean) * slope + shift
-            store_upto(out + i, value + load_upto(g + i, end - i) * scale if g else value, end - i)
-
-
-cdef void rescale(
-    Strip s, float* out, const float* x, vec mean, vec slope, vec shift
-) noexcept nogil:
-    combine(s, out, x, mean, slope, shift, NULL, splat(0))
-
-
-cdef inline vec across(vec lanes, bint shared) noexcept nogil:
-    """The total in every lane, if the lanes share one mean."""
-    return splat(lane_sum(lanes)) if shared else lanes
-
-
-cdef void moments(Strip s, const float* x, bint shared, vec* mean, vec* variance) noexcept nogil:
-    # Subtract a first mean before squaring: mean(x²) - mean(x)² loses everything when the mean is
-    # large. The second pass also finds, and removes, the rounding error of the first.
-    cdef vec count = splat(s.runs * s.length if shared else s.runs)
-    cdef vec rough = across(sums(s, x, splat(0), x, splat(0)).a, shared) / count
-    cdef Sums centred = sums(s, x, rough, x, rough)
-    cdef vec error = across(centred.a, shared) / count
-    mean[0] = rough + error
-    variance[0] = at_least(across(centred.ab, shared) / count - error * error, splat(0))
-
-
-cdef inline vec inverse_deviation(vec variance, float eps) noexcept nogil:
-    # 0 * inf is NaN. Without it, a variance that overflowed would quietly make every output 0.
-    return splat(1) / vsqrt(variance + splat(eps)) + splat(0) * variance
 
 
 cdef struct Norm:
     Py_ssize_t images, channels, pixels
     Py_ssize_t kept  # pixels of y: fewer than x has, after a max-pool
     Py_ssize_t groups
+    Py_ssize_t share  # channels in a task of batch norm
     float eps
     bint training
     const float* x
@@ -176,116 +74,146 @@ cdef Norm check_norm(ndarray x, ndarray weight, double eps) except *:
 
 cdef int use_pooled(Norm* n, ndarray pooled) except -1:
     n.pooled, n.kept = floats(pooled), pooled.shape[2] * pooled.shape[3]
-    if pooled.shape[0] != n.images or pooled.shape[1] != n.channels or n.pixels < 2:
+    if pooled.shape[0] != n.images or pooled.shape[1] != n.channels:
         raise ValueError(f"Pooling x cannot give an array of shape {(<object>pooled).shape}.")
     return 0
 
 
-# Batch norm. A task is one channel. With one pixel per image that would fill a single lane, so
-# then a task is LANES channels, each in a lane of its own.
+cdef inline void moments(
+    Sums centred, float rough, double count, float* mean, float* variance
+) noexcept nogil:
+    """The mean and variance, from sums of x - rough, where rough is a first try at the mean.
 
-cdef inline Py_ssize_t channels_per_task(const Norm* n) noexcept nogil:
-    return LANES if n.pixels == 1 else 1
-
-
-cdef inline Strip channel_strip(const Norm* n, Py_ssize_t c, Py_ssize_t pixels) noexcept nogil:
-    cdef Py_ssize_t count = min(channels_per_task(n), n.channels - c)
-    return Strip(n.images, count * pixels, n.channels * pixels)
-
-
-cdef vec get(const Norm* n, const float* per_channel, Py_ssize_t c) noexcept nogil:
-    return load_upto(per_channel + c, n.channels - c) if n.pixels == 1 else splat(per_channel[c])
+    Without that first try, mean(x * x) - mean(x)**2 would lose every digit when the mean is large.
+    """
+    cdef double error = centred.a / count, spread = centred.ab / count - error * error
+    mean[0], variance[0] = <float>(rough + error), <float>(0 if spread < 0 else spread)
 
 
-cdef void put(const Norm* n, float* per_channel, Py_ssize_t c, vec value) noexcept nogil:
-    store_upto(per_channel + c, value, min(channels_per_task(n), n.channels - c))
+cdef inline double inverse_deviation(float variance, float eps) noexcept nogil:
+    # 0 * inf is NaN. Without it, a variance that overflowed would quietly make every output 0.
+    return 1 / sqrt(<double>variance + eps) + 0.0 * variance
 
 
-cdef void batch_forward(const Norm* n, Py_ssize_t c) noexcept nogil:
-    cdef vec mean, variance
+cdef inline Line forward_line(const Norm* n, Py_ssize_t statistic, Py_ssize_t c) noexcept nogil:
+    cdef double slope = n.weight[c] * inverse_deviation(n.variance[statistic], n.eps)
+    return Line(n.mean[statistic], <float>slope, n.bias[c], 0)
+
+
+cdef inline Line backward_line(
+    float mean, double inverse, float weight, double mean_g, double mean_gz
+) noexcept nogil:
+    """dx = (g - mean(g) - z * mean(g * z)) / deviation.
+
+    Here z = (x - mean) / deviation, and g = weight * dy is the gradient of z.
+    """
+    cdef double slope = -inverse * inverse * mean_gz
+    return Line(mean, <float>slope, <float>(-inverse * mean_g), <float>(weight * inverse))
+
+
+# Batch norm. A task is a block of channels, from `first` on.
+
+cdef float[COLUMNS] ZEROS
+
+
+cdef inline Block block(const Norm* n, Py_ssize_t first, Py_ssize_t pixels) noexcept nogil:
+    return Block(n.images, min(n.share, n.channels - first), pixels, n.channels * pixels)
+
+
+cdef void batch_forward(const Norm* n, Py_ssize_t first) noexcept nogil:
+    cdef Block whole = block(n, first, n.pixels)
+    cdef const float* x = n.x + first * n.pixels
+    cdef float* mean = n.mean + first
+    cdef double count = n.images * n.pixels
+    cdef Sums totals[COLUMNS]
+    cdef Line lines[COLUMNS]
+    cdef Py_ssize_t c
     if n.training:
-        moments(channel_strip(n, c, n.pixels), n.x + c * n.pixels, n.pixels != 1, &mean, &variance)
-        put(n, n.mean, c, mean)
-        put(n, n.variance, c, variance)
-    else:
-        mean, variance = get(n, n.mean, c), get(n, n.variance, c)
-    rescale(
-        channel_strip(n, c, n.kept), n.y + c * n.kept, n.pooled + c * n.kept,
-        mean, get(n, n.weight, c) * inverse_deviation(variance, n.eps), get(n, n.bias, c),
+        block_sums(whole, x, ZEROS, x, ZEROS, totals)
+        for c in range(whole.channels):
+            mean[c] = <float>(totals[c].a / count)
+        block_sums(whole, x, mean, x, mean, totals)
+        for c in range(whole.channels):
+            moments(totals[c], mean[c], count, mean + c, n.variance + first + c)
+    for c in range(whole.channels):
+        lines[c] = forward_line(n, first + c, first + c)
+    block_combine(
+        block(n, first, n.kept), lines, n.pooled + first * n.kept, NULL, n.y + first * n.kept
     )
 
 
-cdef void batch_backward(const Norm* n, Py_ssize_t c) noexcept nogil:
-    """With z = (x - mean) / deviation:  dx = weight / deviation * (g - mean(g) - z * mean(g z))."""
-    cdef const float* g = n.y + c * n.kept
-    cdef vec mean = get(n, n.mean, c), inverse = inverse_deviation(get(n, n.variance, c), n.eps)
-    cdef Sums total = sums(channel_strip(n, c, n.kept), g, splat(0), n.pooled + c * n.kept, mean)
-    cdef vec dbias = across(total.a, n.pixels != 1)
-    cdef vec dweight = across(total.ab, n.pixels != 1) * inverse
-    put(n, n.dbias, c, dbias)
-    put(n, n.dweight, c, dweight)
+cdef void batch_backward(const Norm* n, Py_ssize_t first) noexcept nogil:
+    cdef Block whole = block(n, first, n.pixels)
+    cdef const float* dy = n.y + first * n.kept
+    cdef double inverse, factor
+    cdef Sums totals[COLUMNS]
+    cdef Line lines[COLUMNS]
+    cdef Py_ssize_t c, i, image, plane
+    cdef const float* pooled = n.pooled + first * n.kept
+    block_sums(block(n, first, n.kept), dy, ZEROS, pooled, n.mean + first, totals)
+    for i in range(whole.channels):
+        c = first + i
+        inverse = inverse_deviation(n.variance[c], n.eps)
+        n.dbias[c], n.dweight[c] = <float>totals[i].a, <float>(totals[i].ab * inverse)
+        if n.training:
+            factor = <double>n.weight[c] / (n.images * n.pixels)
+            lines[i] = backward_line(
+                n.mean[c], inverse, n.weight[c], factor * n.dbias[c], factor * n.dweight[c]
+            )
+        else:  # the mean and variance are constants, so dx is a multiple of dy
+            lines[i] = Line(0, <float>(n.weight[c] * inverse), 0, 0)
     if not n.dx:
         return
-    cdef Strip strip = channel_strip(n, c, n.pixels)
-    cdef float* dx = n.dx + c * n.pixels
-    cdef const float* x = n.x + c * n.pixels
-    cdef vec scale = get(n, n.weight, c) * inverse, count = splat(n.images * n.pixels)
-    cdef vec slope = -scale * inverse * dweight / count, shift = -scale * dbias / count
-    cdef Py_ssize_t image, at
-    cdef float factor
-    if not n.training:  # the mean and variance were constants
-        rescale(strip, dx, g, splat(0), scale, splat(0))
+    if not n.training:
+        block_combine(whole, lines, dy, NULL, n.dx + first * n.pixels)
     elif not n.winners:
-        combine(strip, dx, x, mean, slope, shift, g, scale)
-    else:  # g is 0 except at the winners
-        store_upto(&factor, scale, 1)
+        block_combine(whole, lines, n.x + first * n.pixels, dy, n.dx + first * n.pixels)
+    else:  # dy is 0 except at the winners
         for image in range(n.images):
-            at = image * strip.stride
-            rescale(Strip(1, n.pixels, 0), dx + at, x + at, mean, slope, shift)
-            at = (image * n.channels + c) * n.kept
-            add_to_winners(
-                dx + image * strip.stride, n.pixels, factor, n.y + at, n.winners + at, n.kept
-            )
+            for i in range(whole.channels):
+                plane = image * n.channels + first + i
+                combine(
+                    Strip(1, n.pixels, 0), lines[i], n.x + plane * n.pixels, NULL,
+                    n.dx + plane * n.pixels,
+                )
+                add_to_winners(
+                    n.dx + plane * n.pixels, n.pixels, lines[i].scale,
+                    n.y + plane * n.kept, n.winners + plane * n.kept, n.kept,
+                )
 
 
 # Group norm. A task is one group of one image: a single run of floats.
 
 cdef void group_forward(const Norm* n, Py_ssize_t task) noexcept nogil:
-    cdef Py_ssize_t size = n.channels // n.groups, first = task % n.groups * size, i, at
-    cdef vec mean, variance
-    moments(Strip(1, size * n.pixels, 0), n.x + task * size * n.pixels, True, &mean, &variance)
-    store_upto(n.mean + task, mean, 1)
-    store_upto(n.variance + task, variance, 1)
-    cdef vec inverse = inverse_deviation(variance, n.eps)
+    cdef Py_ssize_t size = n.channels // n.groups, i, at
+    cdef Strip group = Strip(1, size * n.pixels, 0)
+    cdef const float* x = n.x + task * group.length
+    cdef float rough = <float>(sums(group, x, 0, x, 0).a / group.length)
+    moments(sums(group, x, rough, x, rough), rough, group.length, n.mean + task, n.variance + task)
+    cdef Py_ssize_t first = task % n.groups * size
     for i in range(size):
         at = (task * size + i) * n.pixels
-        rescale(
-            Strip(1, n.pixels, 0), n.y + at, n.x + at,
-            mean, splat(n.weight[first + i]) * inverse, splat(n.bias[first + i]),
-        )
+        combine(Strip(1, n.pixels, 0), forward_line(n, task, first + i), n.x + at, NULL, n.y + at)
 
 
 cdef void group_backward(const Norm* n, Py_ssize_t task) noexcept nogil:
-    """As for batch norm, with g * weight in place of g. dweight and dbias are per image."""
-    cdef Py_ssize_t size = n.channels // n.groups, i, at
+    cdef Py_ssize_t size = n.channels // n.groups, i, plane, at
     cdef const float* weight = n.weight + task % n.groups * size
     cdef Strip channel = Strip(1, n.pixels, 0)
-    cdef vec mean = splat(n.mean[task]), inverse = inverse_deviation(splat(n.variance[task]), n.eps)
-    cdef double sum_g = 0, sum_gz = 0
+    cdef double inverse = inverse_deviation(n.variance[task], n.eps), mean_g = 0, mean_gz = 0
     cdef Sums total
+    cdef Line line
     for i in range(size):
-        at = task * size + i
-        total = sums(channel, n.y + at * n.pixels, splat(0), n.x + at * n.pixels, mean)
-        n.dbias[at], n.dweight[at] = lane_sum(total.a), lane_sum(total.ab * inverse)
-        sum_g += weight[i] * n.dbias[at]
-        sum_gz += weight[i] * n.dweight[at]
-    cdef vec slope = -inverse * (inverse * splat(<float>(sum_gz / (size * n.pixels))))
-    cdef vec shift = -inverse * splat(<float>(sum_g / (size * n.pixels)))
+        plane = task * size + i
+        total = sums(channel, n.y + plane * n.pixels, 0, n.x + plane * n.pixels, n.mean[task])
+        n.dbias[plane], n.dweight[plane] = <float>total.a, <float>(total.ab * inverse)
+        mean_g += weight[i] * total.a
+        mean_gz += weight[i] * total.ab * inverse
+    mean_g, mean_gz = mean_g / (size * n.pixels), mean_gz / (size * n.pixels)
     for i in range(size):
         at = (task * size + i) * n.pixels
-        combine(
-            channel, n.dx + at, n.x + at, mean, slope, shift, n.y + at, splat(weight[i]) * inverse
-        )
+        line = backward_line(n.mean[task], inverse, weight[i], mean_g, mean_gz)
+        combine(channel, line, n.x + at, n.y + at, n.dx + at)
 
 
 ctypedef void (*Task)(const Norm*, Py_ssize_t) noexcept nogil
@@ -294,8 +222,15 @@ ctypedef void (*Task)(const Norm*, Py_ssize_t) noexcept nogil
 cdef void run(Task task, const Norm* n, Py_ssize_t count, Py_ssize_t step) noexcept:
     cdef int threads = threads_for(16.0 * n.images * n.channels * n.pixels)
     cdef Py_ssize_t i
-    for i in prange(ceil_div(count, step), nogil=True, num_threads=threads, schedule="static"):
+    for i in prange(ceil_div(count, step), nogil=True, num_threads=threads, schedule="guided"):
         task(n, i * step)
+
+
+cdef void run_channels(Task task, Norm* n) noexcept:
+    # Tasks are as narrow as they can be while reading long runs, to stay in the cache.
+    cdef Py_ssize_t columns = min(max(n.channels * n.pixels // 4, 64), COLUMNS)
+    n.share = max(columns // max(n.pixels, n.kept, 1), 1)
+    run(task, n, n.channels, n.share)
 
 
 cdef ndarray checked(array, str name, tuple shape):
@@ -320,7 +255,7 @@ def batch_norm_forward(x, weight, bias, mean, variance, eps, pooled=None):
         use_pooled(&n, pooled)
     y = empty_like(x if pooled is None else pooled)
     n.bias, n.mean, n.variance, n.y = floats(bias), floats(mean), floats(variance), floats(y)
-    run(batch_forward, &n, n.channels, channels_per_task(&n))
+    run_channels(batch_forward, &n)
     return y, mean, variance
 
 
@@ -342,7 +277,7 @@ def batch_norm_backward(
     dx, dweight, dbias = empty_like(x) if needs_dx else None, empty_like(weight), empty_like(weight)
     n.mean, n.variance, n.y = floats(mean), floats(variance), floats(grad)
     n.dx, n.dweight, n.dbias = floats(dx), floats(dweight), floats(dbias)
-    run(batch_backward, &n, n.channels, channels_per_task(&n))
+    run_channels(batch_backward, &n)
     return dx, dweight, dbias
 
 

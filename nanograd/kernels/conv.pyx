@@ -30,6 +30,7 @@ from nanograd.kernels.vec cimport (
     bits,
     ceil_div,
     equal,
+    first_lanes,
     from_bits,
     is_nan,
     isplat,
@@ -38,6 +39,7 @@ from nanograd.kernels.vec cimport (
     lane_sum,
     less,
     load,
+    load_upto,
     round_up,
     splat,
     store,
@@ -132,10 +134,39 @@ def conv2d_forward(x, weight, bias, size, stride, padding, dilation, groups, poo
     if c.is_empty():
         y[...] = bias[:, None, None]
     elif suits_winograd(c):
-        winograd_forward(c, x, weight, bias, y, False)
+        winograd_forward(c, x, weight, bias, y)
     else:
         direct_forward(c, x, weight, bias, y)
     return (y, c.winners) if pool else y
+
+
+cdef bint has_simple_transpose(Convolution c) noexcept:
+    """At stride 1 the input gradient is itself a convolution, of the gradient padded with zeros.
+
+    That is the faster way, unless the zeros are a large part of it.
+    """
+    cdef double growth = (
+        <double>c.down.inputs * c.across.inputs / c.down.outputs / c.across.outputs
+    )
+    return (
+        c.down.stride == c.across.stride == 1 and growth < (1.7 if suits_winograd(c) else 1.2)
+        and c.down.padding < reach(c.down, 1) and c.across.padding < reach(c.across, 1)
+    )
+
+
+cdef ndarray turn_filters(Convolution c, ndarray w):
+    """Swap each group's input and output channels, and turn each filter half round."""
+    cdef ndarray turned = empty((c.groups * c.inputs, c.outputs, w.shape[2], w.shape[3]))
+    cdef const float* source = floats(w)
+    cdef float* target = floats(turned)
+    cdef Py_ssize_t inputs = c.inputs, outputs = c.outputs, taps = c.taps, i, o, t, last
+    cdef int threads = threads_for(16.0 * w.size)
+    for i in prange(c.groups * inputs, nogil=True, num_threads=threads, schedule="static"):
+        last = (i // inputs * outputs * inputs + i % inputs + 1) * taps - 1
+        for o in range(outputs):
+            for t in range(taps):
+                target[(i * outputs + o) * taps + t] = source[last + o * inputs * taps - t]
+    return turned
 
 
 def conv2d_input_gradient(
@@ -151,18 +182,15 @@ def conv2d_input_gradient(
         c.winners = winners_array(winners, grad.shape)
     if c.is_empty():
         return zeros(shape)
-    dx = empty(shape)
-    if suits_winograd(c) and max(padding) <= 2:
-        # At stride 1 this is itself a convolution, with the filters turned half round.
+    if has_simple_transpose(c):
         if pool:
-            grad = max_pool2d_backward(grad, winners, (c.down.outputs, c.across.outputs))
-        c = Convolution(
-            grad.shape, (shape[1], c.outputs, 3, 3), shape,
-            stride, (2 - padding[0], 2 - padding[1]), dilation, 1,
-        )
-        winograd_forward(c, grad, weight, zeros((shape[1],)), dx, True)
-    else:
-        direct_input_gradient(c, grad, weight, dx)
+            pooled_from = grad.shape[2] * pool[0], grad.shape[3] * pool[1]
+            grad = max_pool2d_backward(grad, winners, pooled_from)
+        padding = [dilation[i] * (weight.shape[2 + i] - 1) - padding[i] for i in range(2)]
+        turned = turn_filters(c, weight)
+        return conv2d_forward(grad, turned, None, size, stride, padding, dilation, groups)
+    dx = empty(shape)
+    direct_input_gradient(c, grad, weight, dx)
     return dx
 
 

@@ -102,7 +102,11 @@ cdef class Job:
         cdef Py_ssize_t task, room = round_up(self.room, 16)
         cdef ndarray buffers = scratch(threads * room)
         cdef float* first = floats(buffers)
-        for task in prange(tasks, nogil=True, num_threads=threads, schedule="static"):
+        # Handing tasks out a few at a time lets a fast core make up for a slow or shared one.
+        for task in prange(
+            tasks, nogil=True, num_threads=threads, schedule="dynamic",
+            chunksize=1 + tasks // (32 * threads),
+        ):
             self.do(task, first + threadid() * room)
         return 0
 

@@ -68,17 +68,15 @@ cdef inline void transform(
 
 
 cdef void transform_filters(
-    const float* w, Py_ssize_t count, Py_ssize_t stride, bint flip, float* u, Py_ssize_t u_point
+    const float* w, Py_ssize_t count, float* u, Py_ssize_t u_point
 ) noexcept nogil:
-    """Transform `count` filters, `stride` floats apart, LANES at a time."""
+    """Transform `count` consecutive filters, LANES at a time."""
     cdef float filters[9][LANES]
     cdef Py_ssize_t first, lane, tap
     for first from 0 <= first < count by LANES:
         for lane in range(LANES):
             for tap in range(9):
-                filters[8 - tap if flip else tap][lane] = (
-                    w[min(first + lane, count - 1) * stride + tap]
-                )
+                filters[tap][lane] = w[min(first + lane, count - 1) * 9 + tap]
         transform(FILTER, filters[0], 3 * LANES, LANES, u + first, 4 * u_point, u_point)
 
 
@@ -159,22 +157,15 @@ cdef class WinogradForward(Winograd):
             self.y.unpack(slab, o, made, patch)
 
 
-cdef int winograd_forward(
-    Convolution c, ndarray x, ndarray w, ndarray bias, ndarray y, bint transposed
-) except -1:
-    """With `transposed`, w is (inputs, outputs, 3, 3), and each filter is turned half round."""
+cdef int winograd_forward(Convolution c, ndarray x, ndarray w, ndarray bias, ndarray y) except -1:
     cdef WinogradForward job = WinogradForward()
     job.prepare(c, x, y)
     cdef Py_ssize_t o, inputs = c.inputs, padded = job.inputs
-    cdef Py_ssize_t o_stride = 9 if transposed else 9 * c.inputs
-    cdef Py_ssize_t i_stride = 9 * c.outputs if transposed else 9
     cdef ndarray transformed = scratch(c.outputs * 16 * padded)
     cdef float* u = floats(transformed)
     cdef const float* filters = floats(w)
     for o in prange(c.outputs, nogil=True, num_threads=c.threads, schedule="static"):
-        transform_filters(
-            filters + o * o_stride, inputs, i_stride, transposed, u + o * 16 * padded, padded
-        )
+        transform_filters(filters + o * inputs * 9, inputs, u + o * 16 * padded, padded)
     job.u, job.bias = u, floats(bias)
     job.channel_rows = job.x.steps(max(c.inputs, CHANNEL_STEP), job.tiles * LANES)
     job.share = channel_share(c.outputs, job.x.cut.slabs, c.threads, 2)

@@ -30,9 +30,11 @@ cdef void gather_edge(
 ) noexcept nogil:
     """Floats i to i + LANES of each lane, with `fill` for those outside the image."""
     cdef Py_ssize_t lane, j
+    cdef vec run
     for lane in range(LANES):
-        if lanes.low[lane] <= i <= lanes.high[lane] - LANES:
-            store(square + lane * LANES, load(image + (lanes.start[lane] + i)))
+        if lanes.low[lane] <= i < lanes.high[lane]:
+            run = load_upto(image + (lanes.start[lane] + i), lanes.high[lane] - i)
+            store(square + lane * LANES, where(first_lanes(lanes.high[lane] - i), run, splat(fill)))
             continue
         store(square + lane * LANES, splat(fill))
         for j in range(max(lanes.low[lane] - i, 0), min(lanes.high[lane] - i, LANES)):

@@ -53,7 +53,7 @@ class BatchNorm(Fused):
 
 
 def _can_pool_first(x: Array, weight: Array) -> bool:
-    return x.ndim == 4 and x.shape[2] * x.shape[3] > 1 and bool((weight > 0).all())
+    return x.ndim == 4 and bool((weight > 0).all())
 
 
 class PooledBatchNorm(BatchNorm):
