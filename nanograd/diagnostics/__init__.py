@@ -5,6 +5,7 @@ A ``source`` of gradients is a Layer, its parameters, or the dict that ``value_a
 
 from nanograd.diagnostics.activations import ActivationStats, activation_stats, plot_activations
 from nanograd.diagnostics.clipping import clip_gradients
+from nanograd.diagnostics.doctor import Finding, Report, Watch, watch
 from nanograd.diagnostics.graph import plot_graph
 from nanograd.diagnostics.health import (
     GradientHealth,
@@ -31,6 +32,7 @@ from nanograd.diagnostics.updates import UpdateMonitor
 __all__ = [
     "ActivationStats",
     "Diagnosis",
+    "Finding",
     "GradientHealth",
     "GradientMonitor",
     "GradientStats",
@@ -39,9 +41,11 @@ __all__ = [
     "NonFiniteError",
     "OpTime",
     "Profile",
+    "Report",
     "StepRecord",
     "Summary",
     "UpdateMonitor",
+    "Watch",
     "activation_stats",
     "check_gradient_health",
     "clip_gradients",
@@ -57,4 +61,5 @@ __all__ = [
     "profile",
     "suggest_learning_rate",
     "sweep_learning_rate",
+    "watch",
 ]

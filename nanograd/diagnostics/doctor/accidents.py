@@ -1,0 +1,124 @@
+"""Where the first NaN or infinity came from, by running the pass in which it appeared again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nanograd.autograd.dtypes import Array
+from nanograd.autograd.observer import Observer
+from nanograd.autograd.op import Op
+from nanograd.autograd.tensor import Tensor, wrap
+from nanograd.diagnostics.doctor.anatomy import Anatomy, through
+from nanograd.diagnostics.doctor.case import UNREPLAYABLE, Case
+from nanograd.diagnostics.doctor.program import Program, Step
+from nanograd.diagnostics.doctor.report import Finding, finding
+
+FIXES = {
+    "Log": "Keep its input above 0. For probabilities, use log_softmax or a loss that takes raw "
+    "scores (cross_entropy, binary_cross_entropy_with_logits).",
+    "Sqrt": "Keep its input above 0, as in sqrt(x + 1e-8): at 0 the slope is infinite.",
+    "Power": "Keep its base above 0, as in (x + 1e-8) ** p.",
+    "Div": "Keep the divisor away from 0, as in x / (d + 1e-8).",
+    "Exp": "exp overflows beyond 88. Subtract the maximum first, as softmax and logsumexp do.",
+    "Softmax": "A row that is masked completely has no softmax. Leave each row one entry.",
+    "Mean": "The mean of no elements is undefined. Skip a batch in which nothing is selected.",
+    "CrossEntropy": "Check that no label's score is masked, and that not every label is ignored.",
+}
+
+
+def check(case: Case) -> Finding | None:
+    if (accident := case.objective.accident) is None:
+        return None
+    program, when = accident.program, f"In step {accident.number}"
+    for step in program.steps:
+        for operand in step.operands:
+            if isinstance(operand, np.ndarray) and _is_bad_data(operand, step, program):
+                return _bad_data(operand, step, program, when)
+    try:
+        weights = {leaf: wrap(array).requires_grad_() for leaf, array in accident.weights.items()}
+        values = program.replay(weights)
+        culprit, what = _trace_forward(program, values), "gave"
+        if culprit is None:
+            culprit, what = _trace_backward(program, values), "had a derivative of"
+    except UNREPLAYABLE:
+        culprit = None
+    if culprit is None:
+        evidence = f"{when} the loss or its gradient stopped being finite."
+        fix = "Run that step under ng.detect_anomaly(), which stops at the op."
+        return finding("non-finite", None, case.objective.place, evidence, fix)
+    inputs = [_value(operand, values) for operand in culprit.operands]
+    ranges = " and ".join(f"{x.min():.3g} to {x.max():.3g}" for x in inputs if x.size)
+    kind = "NaN" if np.isnan(values[culprit]._array).any() else "infinity"
+    return finding(
+        "non-finite",
+        culprit.layer,
+        culprit.place,
+        f"{when}, {culprit.name} {what} {kind if what == 'gave' else 'NaN or infinity'}, for "
+        f"inputs from {ranges or 'an empty tensor'}.",
+        FIXES.get(culprit.name, "Keep its inputs within the range where it is finite."),
+    )
+
+
+def _is_bad_data(array: Array, step: Step, program: Program) -> bool:
+    if array.dtype.kind != "f" or not array.ndim or np.isfinite(array).all():
+        return False
+    if np.isnan(array).any():
+        return True
+    users = [step] if through(step) is step else program.users[step]
+    return not all(each.name in ("Add", "Where", "Attention") for each in users)  # or a mask
+
+
+def _bad_data(array: Array, step: Step, program: Program, when: str) -> Finding:
+    bad = ~np.isfinite(array)
+    index = ", ".join(map(str, np.argwhere(bad)[0]))
+    is_input = any(array is each for each in Anatomy(program).inputs)
+    return finding(
+        "non-finite-input",
+        step.layer if is_input else None,
+        step.place,
+        f"{when}, the {'inputs' if is_input else 'data'} of shape {array.shape} that this line "
+        f"took in held {np.isnan(array).sum()} NaN and {np.isinf(array).sum()} infinite values, "
+        f"the first at [{index}]. One is enough to reach every weight.",
+        "Find them with np.isfinite(data), and drop or fill those rows. If the raw data is clean, "
+        "look for a division by a standard deviation of 0, or the logarithm of 0.",
+    )
+
+
+def _value(operand: Any, values: dict[Any, Tensor]) -> Array:
+    return operand if isinstance(operand, np.ndarray) else values[operand]._array
+
+
+def _trace_forward(program: Program, values: dict[Any, Tensor]) -> Step | None:
+    """Follow the bad value back from the loss. A masked score that did no harm is not on the way."""
+    culprit: Step | None = None
+    step: Any = program.root
+    while isinstance(step, Step) and not np.isfinite(values[step]._array).all():
+        culprit, bad = step, [x for x in step.operands if not np.isfinite(_value(x, values)).all()]
+        step = max(bad, key=lambda x: np.isnan(_value(x, values)).any(), default=None)
+        if _is_mask(step):
+            break
+    return culprit
+
+
+def _is_mask(step: Any) -> bool:
+    """Whether the step puts in an infinity that the user asked for."""
+    constants = [x for x in getattr(step, "operands", ()) if isinstance(x, np.ndarray)]
+    return any(x.dtype.kind == "f" and np.isinf(x).any() for x in constants)
+
+
+class _FirstBadGradient(Observer):
+    op: Op | None = None
+
+    def op_backward(self, op: Op, grad: Any, input_grads: Sequence[Any]) -> None:
+        wanted = [x for x, needed in zip(input_grads, op.needs, strict=False) if needed]
+        if not all(np.isfinite(x).all() for x in wanted if isinstance(x, np.ndarray | np.generic)):
+            self.op = self.op or op
+
+
+def _trace_backward(program: Program, values: dict[Any, Tensor]) -> Step | None:
+    with _FirstBadGradient() as first:
+        values[program.root].sum().backward()
+    return next((s for s in program.steps if first.op and values[s]._node is first.op), None)

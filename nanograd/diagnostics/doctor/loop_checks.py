@@ -1,0 +1,245 @@
+"""Faults in the order of events: gradients that are lost, reused or never computed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from nanograd.diagnostics.doctor.anatomy import DENSE, Anatomy, through
+from nanograd.diagnostics.doctor.places import NOWHERE
+from nanograd.diagnostics.doctor.program import Program
+from nanograd.diagnostics.doctor.recorder import Recorder
+from nanograd.diagnostics.doctor.records import Leaf, Objective
+from nanograd.diagnostics.doctor.report import Finding, finding
+
+HABIT = 3  # times that something must happen before it counts as what the loop does
+
+
+def check(
+    recorder: Recorder, objectives: Sequence[Objective], chosen: set[Leaf] | None
+) -> Iterator[Finding]:
+    known = [*recorder.leaves.values(), *(leaf for each in objectives for leaf in each.start)]
+    leaves = [leaf for leaf in dict.fromkeys(known) if chosen is None or leaf in chosen]
+    yield from _unreached(recorder, leaves)
+    yield from _stale(leaves)
+    yield from _steps_without_backward(recorder, leaves)
+    for objective in objectives:
+        if objective.programs and objective.passes >= HABIT:
+            yield from _not_updated(recorder, objective, chosen)
+    yield from _modes(recorder, objectives, leaves)
+
+
+def listed(leaves: Sequence[Leaf]) -> str:
+    names = [leaf.name for leaf in leaves]
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def _unreached(recorder: Recorder, leaves: list[Leaf]) -> Iterator[Finding]:
+    """Parameters that are meant to train, and take part in the forward pass alone."""
+
+    def is_meant_to_train(leaf: Leaf) -> bool:
+        if recorder.optimizers:  # one that is in none is a frozen trunk, a teacher or a target
+            return leaf.optimizer is not None
+        if leaf.model:
+            return leaf.model.trained or not recorder.objectives
+        return leaf.declared or leaf.cut is not NOWHERE
+
+    def rounds(leaf: Leaf) -> int:
+        return leaf.optimizer.steps if leaf.optimizer else recorder.round
+
+    lost = [
+        leaf
+        for leaf in leaves
+        if not leaf.gradients and leaf.uses >= max(HABIT, rounds(leaf) / 2)
+        if is_meant_to_train(leaf)
+    ]
+    if lost:
+        last = max(lost, key=lambda leaf: (leaf.cut is not NOWHERE, leaf.serial))
+        cut = last.cut is not NOWHERE
+        yield finding(
+            "detached-graph",
+            last.layer,
+            last.cut if cut else last.place,
+            f"{listed(lost)} took part in {last.uses} forward passes, and no backward pass reached "
+            + ("them. " if len(lost) > 1 else "it. ")
+            + (
+                "What was computed from there leaves the graph at this line."
+                if cut
+                else "This line's result does not arrive at the loss as a tracked tensor."
+            ),
+            "Keep the value a tracked tensor all the way to the loss: no .detach(), .data, "
+            ".item(), .numpy(), ng.tensor(...) or no_grad() in between. To freeze a layer on "
+            "purpose, call requires_grad_(False) on it.",
+        )
+
+
+def _stale(leaves: list[Leaf]) -> Iterator[Finding]:
+    stale = [leaf for leaf in leaves if leaf.stale_updates >= max(2, leaf.updates / 4)]
+    if stale and (objective := stale[0].objective):
+        everything = len(stale) >= len(objective.trained)
+        yield finding(
+            "stale-gradients",
+            None if everything else stale[0].layer,
+            objective.backward_place,
+            f"In {stale[0].stale_updates} of {stale[0].updates} updates, the .grad of "
+            f"{'every parameter' if everything else listed(stale)} still held a gradient that an "
+            "earlier update had used. backward() adds to what is there.",
+            "Call optimizer.zero_grad(), or set each .grad to None, once after every update.",
+        )
+
+
+def _steps_without_backward(recorder: Recorder, leaves: list[Leaf]) -> Iterator[Finding]:
+    for record in recorder.optimizers.values():
+        if set(record.leaves).isdisjoint(leaves):
+            continue
+        if record.repeated_steps >= max(HABIT, record.steps / 3):
+            yield finding(
+                "stale-gradients",
+                None,
+                record.place,
+                f"{record.repeated_steps} of {record.steps} steps used the gradient of the step "
+                "before: no backward pass ran in between.",
+                "Compute the loss and call backward() before each step().",
+            )
+        elif record.idle_steps >= HABIT and not recorder.round:
+            yield finding(
+                "missing-step",
+                None,
+                record.place,
+                f"step() ran {record.steps} times with no gradient to use, so nothing was "
+                "updated: no backward pass ever ran.",
+                "Call loss.backward(), with its brackets, before step().",
+            )
+
+
+def _is_parameter(leaf: Leaf, program: Program) -> bool:
+    """Whether a tracked leaf is used as a weight or a bias, and is not a tracked input."""
+    if leaf.declared or leaf.optimizer or leaf.updates:
+        return True
+    for step in [] if leaf.probed else program.users[leaf]:
+        first = step.operands[0] is leaf
+        if step.name in DENSE or step.name == "MatMul":
+            return not first or isinstance(through(step.operands[1]), np.ndarray)
+        if step.name in ("Add", "Sub", "Mul", "Div"):
+            return math.prod(leaf.shape) < math.prod(step.shape)
+        if step.name == "Permute":
+            return any(each.operands[-1] is step for each in program.users[step])
+    return False
+
+
+def _not_updated(
+    recorder: Recorder, objective: Objective, chosen: set[Leaf] | None
+) -> Iterator[Finding]:
+    program, passes = objective.programs[0], objective.passes
+    parameters = [leaf for leaf in program.leaves if _is_parameter(leaf, program)]
+    watched = [leaf for leaf in parameters if chosen is None or leaf in chosen]
+    idle = [leaf for leaf in watched if not leaf.updates and leaf.gradients >= HABIT]
+    moving = any(leaf.updates for leaf in program.leaves)
+    stepping = [record for record in recorder.optimizers.values() if record.steps]
+
+    if objective.newcomer and objective.newcomers >= max(HABIT, passes / 2) and moving:
+        yield finding(
+            "parameter-not-optimized",
+            objective.newcomer.layer,
+            objective.newcomer.place,
+            f"In {objective.newcomers} of {passes} steps this line used a parameter that had just "
+            "been made, so nothing it learns is kept.",
+            "Make the layer once, in __init__, and only call it in forward.",
+        )
+    if owned := [leaf for leaf in idle if leaf.optimizer]:
+        record = owned[0].optimizer
+        assert record
+        if record.idle_steps >= HABIT:
+            yield finding(
+                "missing-step",
+                None,
+                record.place,
+                f"In {record.idle_steps} of {record.steps} calls of step() every .grad was None, "
+                "so no weight changed. The gradients are cleared before they are used.",
+                "Keep this order: zero_grad(), backward(), step().",
+            )
+        elif not record.steps and (objective.wasted >= HABIT - 1 or passes >= 10):
+            yield _never_updated(objective, owned if moving else [])
+    elif idle and (moving or stepping):
+        if not (moving and _look_trained(idle, objective)):
+            yield finding(
+                "parameter-not-optimized",
+                idle[0].layer,
+                idle[0].place,
+                f"{listed(idle)} got {idle[0].gradients} gradients and never changed"
+                + (f": the {type(stepping[0].optimizer).__name__} " if stepping else ".")
+                + ("optimizer was not given them." if stepping else ""),
+                "Build the optimizer from the parameters of the finished model, or add them to "
+                "your own update. To freeze a layer on purpose, call requires_grad_(False) on it.",
+            )
+    elif idle and len(parameters) == len(program.leaves):  # or else it is about the inputs
+        if objective.wasted >= HABIT - 1 or passes >= 10:
+            yield _never_updated(objective, [])
+    elif objective.wasted >= max(HABIT, 0.7 * passes) and objective.trained:
+        record = next(iter(objective.trained)).optimizer
+        if record and record.steps and not record.gathered_steps:
+            yield finding(
+                "missing-step",
+                None,
+                record.place,
+                f"{objective.wasted} of {passes} gradients were cleared before any step used "
+                f"them: step() ran only {record.steps} times.",
+                "Move step() into the loop over the batches. To add up several batches' "
+                "gradients, call zero_grad() only after step().",
+            )
+
+
+def _never_updated(objective: Objective, some: list[Leaf]) -> Finding:
+    return finding(
+        "missing-step",
+        some[0].layer if some else None,
+        objective.backward_place,
+        f"Gradients were computed {objective.passes} times, and "
+        f"{listed(some) if some else 'the parameters'} never changed.",
+        "Call optimizer.step() after backward(), or optimizer.update(model, grads) after "
+        "value_and_grad. An update of your own must write in place: p -= lr * p.grad.",
+    )
+
+
+def _look_trained(leaves: list[Leaf], objective: Objective) -> bool:
+    """Whether these could be a pretrained part that was left out of the optimizer on purpose.
+
+    A new layer's weights and biases lie within 1 / sqrt(fan_in), and training takes some beyond.
+    """
+    weights = [w for w in Anatomy(objective.programs[0]).weights if w.leaf in leaves]
+    biases = [objective.start[leaf] for leaf in leaves if len(leaf.shape) == 1]
+    if not weights or not all(w.leaf.model for w in weights) or not all(map(np.any, biases)):
+        return False
+    return all(np.abs(objective.start[w.leaf]).max() > 1.001 / w.fan_in**0.5 for w in weights)
+
+
+def _modes(
+    recorder: Recorder, objectives: Sequence[Objective], leaves: list[Leaf]
+) -> Iterator[Finding]:
+    # A generator's samples are often drawn in training mode, and nothing is measured on them.
+    adversarial = any(each.interruptions > each.passes / 4 for each in objectives)
+    for model in dict.fromkeys(leaf.model for leaf in leaves if leaf.model and leaf.updates):
+        for site in model.sites.values():
+            if site.sensitive and not site.training and site.updates >= HABIT:
+                yield finding(
+                    "wrong-mode",
+                    site.sensitive,
+                    site.place,
+                    f"{site.updates} updates came from passes in eval mode, in which dropout is "
+                    "off and batch norm neither uses nor learns the batch's statistics.",
+                    "Call model.train() before training, and again after each validation.",
+                )
+            acting = site.rounds >= max(HABIT, recorder.round / 2)  # an agent, or a teacher
+            if site.sensitive and site.training and site.late_calls:
+                if not (site.feeds_loss or site.resampled or adversarial or acting):
+                    yield finding(
+                        "wrong-mode",
+                        site.sensitive,
+                        site.place,
+                        f"This line evaluated the model {site.late_calls} time(s) in training "
+                        "mode, in which dropout makes the results random and batch norm learns "
+                        "from the evaluation data.",
+                        "Call model.eval() before evaluating, and model.train() afterwards.",
+                    )

@@ -1,0 +1,138 @@
+"""Whether one example's prediction depends on the other examples in its batch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nanograd.autograd.dtypes import Array
+from nanograd.autograd.tensor import Tensor, wrap
+from nanograd.diagnostics.doctor.anatomy import BATCH_NORMS, is_step, through
+from nanograd.diagnostics.doctor.case import Case, constants
+from nanograd.diagnostics.doctor.program import Step
+from nanograd.diagnostics.doctor.report import Finding, finding
+
+
+def check(case: Case) -> Iterator[Finding]:
+    if found := _softmax_over_batch(case) or _leak(case):
+        yield found
+
+
+def _softmax_over_batch(case: Case) -> Finding | None:
+    for step in case.program.steps:
+        if step.name in ("Softmax", "LogSoftmax") and step.settings["axis"] == 0:
+            scores = through(step.operands[0], {"Add", "Identity"})
+            weight = next((w for w in case.anatomy.weights if w.step is scores), None)
+            # One score a row is attention over time, or a ranking. In W @ x, rows are classes.
+            if weight and weight.input is scores.operands[0] and min(step.shape) > 1:
+                if len(step.shape) > 1:
+                    return finding(
+                        "batch-mixing",
+                        step.layer,
+                        step.place,
+                        f"This softmax of shape {step.shape} runs along dim 0, the batch: the "
+                        "examples compete with each other, and an example's classes do not.",
+                        "Use dim=-1.",
+                    )
+    return None
+
+
+def _leak(case: Case) -> Finding | None:
+    """Change the first half of the batch, then the second. No output should notice both."""
+    anatomy = case.anatomy
+    if not (case.replayable and anatomy.inputs and len(anatomy.heads) == 1):
+        return None
+    batch, head = anatomy.inputs[0], anatomy.heads[0]
+    rows = len(batch)
+    if batch.ndim < 2 or rows < 4 or not head.shape:
+        return None
+    if rows not in head.shape[:2] and head.shape[0] != rows * batch.shape[1]:
+        return None
+    noticed, mixer = _probe(case, batch, 0, head)
+    if mixer is None or not noticed:
+        return None
+    # The batch may lie along another dimension, as a recurrent layer has it by default.
+    for axis in range(1, batch.ndim):
+        if batch.shape[axis] == 1 and head.shape[1:2] == (1,) and len(head.shape) > 2:
+            return None
+        if batch.shape[axis] > 1 and _probe(case, batch, axis, head) == (True, None):
+            return None
+
+    scramble = _scramble(case, mixer, rows)
+    over_sequence = batch.ndim >= (3 if batch.dtype.kind == "f" else 2)
+    if scramble:
+        culprit = scramble
+        cause = (
+            f"The reshape from {scramble.operands[0].shape} to {scramble.shape} deals the elements "
+            "out in their old order, so it puts parts of different examples together."
+        )
+        fix = "To swap dimensions use transpose or permute. To flatten, use x.reshape(len(x), -1)."
+    elif mixer.name in ("Recurrence", "Attention") and over_sequence:
+        culprit, cause = mixer, f"This {mixer.name.lower()} takes the batch for the sequence."
+        fix = "Pass batch_first=True, or transpose the input to (sequence, batch, features)."
+    elif mixer.name in ("Softmax", "LogSoftmax", "CumSum", "Extreme") and over_sequence:
+        culprit, cause = mixer, f"This {mixer.name} of shape {mixer.shape} runs across examples."
+        fix = "Check its dim: dim 0 is the batch."
+    else:
+        return None  # the rows may be one sequence, or the nodes of a graph
+    return finding(
+        "batch-mixing",
+        culprit.layer or mixer.layer,
+        culprit.place,
+        f"On a copy of the model, changing half of a batch of {rows} changed the predictions for "
+        f"the other half. {cause}",
+        fix,
+    )
+
+
+def _probe(case: Case, batch: Array, axis: int, head: Step) -> tuple[bool, Step | None]:
+    """Whether the head notices each half along ``axis``, and the first step to notice both."""
+    weights = constants(case.start if case.objective.accident else case.end)
+    base = case.program.replay(weights)
+    half = np.indices(batch.shape, sparse=True)[axis] < batch.shape[axis] // 2
+    other = np.random.default_rng(0).permuted(batch.ravel()).reshape(batch.shape)
+
+    def changed(step: Step, value: Tensor) -> Array:
+        old, new = base[step]._array, value._array
+        if old.shape != new.shape:  # selected by a mask
+            return np.zeros(old.shape, bool)
+        finite = np.abs(old[np.isfinite(old)].astype(float))
+        return np.abs(new.astype(float) - old) > 1e-4 * finite.max(initial=0)
+
+    # Batch norm mixes examples on purpose, so averages over the batch are held still.
+    held: set[Step] = set()
+
+    def hold(step: Step, inputs: list[Tensor]) -> Tensor | None:
+        if step.name in BATCH_NORMS:
+            x = step.operands[0]
+            moved = changed(x, inputs[0]) if isinstance(x, Step) else inputs[0]._array != x
+            own = moved.any(axis=tuple(range(1, moved.ndim)), keepdims=True)
+            return wrap(np.where(own, step.run(*inputs)._array, base[step]._array))
+        return base[step] if step in held else None
+
+    def noticed_by(part: Array) -> dict[Step, Array]:
+        altered = np.where(part, other, batch)
+        values = case.program.replay(weights, lambda x: altered if x is batch else x, hold)
+        return {step: changed(step, values[step]) for step in inner}
+
+    inner = [s for s in case.program.steps if s is head or s not in case.anatomy.tail]
+    for _ in range(40):
+        first, second = noticed_by(half), noticed_by(~half)
+        mixer = next((step for step in inner if (first[step] & second[step]).any()), None)
+        if not is_step(mixer, "Mean", "Sum") or mixer is None:
+            mixed = (first[head] & second[head]).any()
+            return bool(first[head].any() and second[head].any()), mixer if mixed else None
+        held.add(mixer)
+    return False, None
+
+
+def _scramble(case: Case, mixer: Step, rows: int) -> Step | None:
+    """A reshape on the way into ``mixer`` that breaks up dimension 0."""
+    for step in case.program.steps[: case.program.steps.index(mixer)]:
+        if step.name == "Reshape" and (before := step.operands[0]) is not None and step.shape:
+            if before.shape[:1] == (rows,) and step in case.anatomy.from_data:
+                if rows in step.shape[1:] and step.shape[0] not in (rows, 1):
+                    if step in case.anatomy.behind(mixer):
+                        return step
+    return None

@@ -1,0 +1,221 @@
+"""The forward half of the recorder: a note on each op, and a name for each parameter.
+
+Notes hang on the graph's own nodes, so a pass that is never differentiated leaves nothing behind.
+They hold arrays, never Tensors: keeping a Tensor alive could change what a write to its views does.
+"""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from nanograd.autograd.modes import state
+from nanograd.autograd.observer import Observer
+from nanograd.autograd.op import Op
+from nanograd.autograd.ops.indexing import GetItem
+from nanograd.autograd.ops.shape import Detach, Permute, Reshape
+from nanograd.autograd.tensor import Tensor
+from nanograd.autograd.walk import ops_behind
+from nanograd.diagnostics.doctor.places import NOWHERE, here, variable_name
+from nanograd.diagnostics.doctor.program import Derived, Step
+from nanograd.diagnostics.doctor.records import Leaf, Model, Site
+from nanograd.diagnostics.sources import layer_names, named_tensors
+from nanograd.layer.base import Layer, Parameter
+
+LONGEST_DERIVATION = 4  # untracked ops in a row; a running total would go on for ever
+_serial = itertools.count()
+
+
+class Origin(NamedTuple):
+    """How an untracked tensor came about."""
+
+    step: Step | None
+    length: int
+    site: Site | None  # the model whose output it was computed from
+
+
+class NoteTaker(Observer):
+    def __init__(self) -> None:
+        self.key = f"_note{next(_serial)}"  # two recorders can listen at once
+        self.leaves: dict[int, Leaf] = {}
+        self.models: dict[int, Model] = {}
+        self.round = 0  # the number of backward passes so far
+        self.running: list[Layer] = []
+        self.site: Site | None = None
+        self.sampled_at: int | None = None  # see value_read
+        self.newest_op = -1
+        self.searches = 0
+
+    def leaf(self, tensor: Tensor) -> Leaf:
+        leaf = self.leaves.get(id(tensor))
+        if leaf is None:
+            leaf = Leaf(weakref.ref(tensor), tensor.shape, isinstance(tensor, Parameter))
+            self.adopt(leaf, tensor)
+        return leaf
+
+    def adopt(self, leaf: Leaf, tensor: Tensor) -> None:
+        leaves, key = self.leaves, id(tensor)
+        leaves[key], leaf.tensor = leaf, weakref.ref(tensor, lambda _: leaves.pop(key, None))
+
+    def meet(self, layer: Layer) -> Model:
+        """Name a model, its layers and its parameters. A part of a known model keeps its names."""
+        models, key = self.models, id(layer)
+        named = layer.named_layers()
+        for model in list(models.values()):
+            if key in model.names and (whole := model.layer()):
+                if any(layer is part for _, part in whole.named_layers()):
+                    return model
+        title = layer.name or variable_name(layer) or type(layer).__name__
+        if title == type(layer).__name__ and len(named) == 1:
+            title += f"({layer.extra_repr()})"
+        names = {
+            id(each): name for (_, each), name in zip(named, layer_names(named), strict=True)
+        }
+        model = Model(weakref.ref(layer, lambda _: models.pop(key, None)), title, names)
+        names[key], models[key] = title, model
+        for name, owner, parameter in named_tensors(layer):
+            leaf = self.leaf(parameter)
+            if leaf.model is None:
+                leaf.model, leaf.name, leaf.layer = model, name, owner if "." in name else title
+        return model
+
+    def layer_entered(self, layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.running.append(layer)
+        if len(self.running) > 1:
+            return
+        model, place = self.models.get(id(layer)) or self.meet(layer), here()
+        key = place, layer.training, state.grad_enabled, id(layer)
+        site = self.site = model.sites.get(key)
+        if site is None:
+            site = Site(model, place, layer.training, _mode_sensitive(layer, model))
+            self.site = model.sites[key] = site
+        site.calls += 1
+        site.late_calls += model.trained
+        batch = args[0]._array if args and isinstance(args[0], Tensor) else None
+        repeated = batch is not None and site.last_input is not None and site.last_input() is batch
+        if site.last_round == self.round:
+            site.resampled |= repeated
+        elif not repeated:
+            site.rounds += 1
+        site.last_round, site.last_input = self.round, None if batch is None else weakref.ref(batch)
+
+    def layer_left(self, layer: Layer, output: Any) -> None:
+        if self.running:  # empty if watching began inside a layer
+            self.running.pop()
+        if not self.running:
+            for each in output if isinstance(output, tuple | list) else (output,):
+                if isinstance(each, Tensor) and not each._requires_grad and self.site:
+                    if self.site.model.trained:
+                        vars(each)[self.key] = Origin(None, 0, self.site)
+            self.site = None
+
+    def op_ran(self, op: Op, inputs: Sequence[Tensor], output: Tensor) -> None:
+        if output._node is op:
+            operands = [self._operand(x) for x in inputs]
+            step = vars(op)[self.key] = Step(op, operands, output._array.shape, here())
+            self.newest_op = op.order
+            if site := self.site:
+                step.site, step.layer = site, site.model.names.get(id(self.running[-1]))
+        else:
+            self._note_untracked(op, inputs, output)
+
+    def _operand(self, x: Tensor) -> Any:
+        if x._node is not None:
+            return vars(x._node).get(self.key)
+        if x._requires_grad:
+            return self._use(x)
+        origin = vars(x).get(self.key)
+        if origin is None:
+            return x._array
+        if origin.site:
+            origin.site.feeds_loss = True
+            self.sampled_at = -1
+        return x._array if origin.step is None else Derived(origin.step, x._array)
+
+    def _use(self, x: Tensor) -> Leaf:
+        leaf = self.leaves.get(id(x)) or self.leaf(x)
+        if leaf.last_use != self.round:
+            leaf.uses, leaf.last_use = leaf.uses + 1, self.round
+            if leaf.place is NOWHERE:
+                leaf.place = here()
+                leaf.name = leaf.name or variable_name(x) or f"a tensor of shape {x.shape}"
+                leaf.layer = leaf.layer or leaf.name
+        return leaf
+
+    def _note_untracked(self, op: Op, inputs: Sequence[Tensor], output: Tensor) -> None:
+        """Follow masks and maxima computed from the graph, and rearrangements of the data."""
+        length, site, follow = 0, None, _rearranges(op)
+        operands: list[Any] = []
+        for x in inputs:
+            if x._node is not None and (step := vars(x._node).get(self.key)):
+                operands.append(weakref.ref(step))
+                follow, site = True, site or step.site if isinstance(op, Detach) else site
+                if isinstance(op, Detach) or not op.differentiable:
+                    self._note_cut(x)
+            elif origin := vars(x).get(self.key):
+                operands.append(Derived(origin.step, x._array) if origin.step else x._array)
+                length, site = max(length, origin.length), site or origin.site
+                follow = follow or (origin.step is not None and _from_graph(origin.step))
+            else:
+                operands.append(x._array)
+                if x._requires_grad and x._node is None:
+                    self._use(x)
+                    follow = False
+        if follow and length < LONGEST_DERIVATION:
+            step = Step(op, operands, output._array.shape, here())
+            vars(output)[self.key] = Origin(step, length + 1, site)
+        elif site:
+            vars(output)[self.key] = Origin(None, 0, site)
+
+    def value_read(self, tensor: Tensor) -> None:
+        # If the graph goes on growing after its numbers were read, they may have chosen the data.
+        if tensor._node is not None:
+            self._note_cut(tensor)
+        elif (origin := vars(tensor).get(self.key)) is None or origin.step is None:
+            return
+        elif origin.step.kind is not Detach:
+            return
+        if self.sampled_at is None and tensor._array.size > 1:
+            self.sampled_at = self.newest_op
+
+    def _note_cut(self, tensor: Tensor) -> None:
+        if self.round < 3 and self.searches < 50:  # a loop cuts at the same line every time
+            self.searches += 1
+            for op in ops_behind([tensor]):
+                for parent in op.parents:
+                    if isinstance(parent, Tensor) and self.leaf(parent).cut is NOWHERE:
+                        self.leaf(parent).cut = here()
+
+
+def _rearranges(op: Op) -> bool:
+    """Whether the op moves elements about, or takes a part of every example."""
+    if isinstance(op, GetItem):
+        return bool(op.key) and op.key[0] in (slice(None), Ellipsis) and "input" not in op.key
+    return isinstance(op, Reshape | Permute)
+
+
+def _from_graph(step: Step) -> bool:
+    return any(
+        isinstance(each, weakref.ref) or (isinstance(each, Derived) and _from_graph(each.origin))
+        for each in step.operands
+    )
+
+
+def _mode_sensitive(root: Layer, model: Model) -> str | None:
+    """A layer in the same mode as ``root`` whose result depends on that mode."""
+    for _, layer in root.named_layers():
+        kinds = {each.__name__ for each in type(layer).mro() if each.__module__[:9] == "nanograd."}
+        if "Dropout" in kinds:
+            sensitive = getattr(layer, "p", 0) > 0
+        elif "BatchNorm" in kinds:
+            sensitive = getattr(layer, "running_mean", None) is not None
+        elif kinds == {"Layer"}:  # the user's own
+            code = getattr(type(layer).forward, "__code__", None)
+            sensitive = code is not None and "training" in code.co_names
+        else:
+            sensitive = isinstance(rate := getattr(layer, "dropout", 0), float) and rate > 0
+        if sensitive and layer.training == root.training:
+            return model.names.get(id(layer), model.name)
+    return None

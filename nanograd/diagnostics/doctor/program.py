@@ -1,0 +1,151 @@
+"""One forward pass, written down so that it can be read, and run again with other weights."""
+
+from __future__ import annotations
+
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from nanograd.autograd.dtypes import Array
+from nanograd.autograd.op import Op
+from nanograd.autograd.tensor import Tensor, wrap
+from nanograd.diagnostics.doctor.places import Place
+
+if TYPE_CHECKING:
+    from nanograd.diagnostics.doctor.records import Leaf, Site
+
+
+class Step:
+    """An op without its results.
+
+    An operand is an earlier Step, the Leaf of a tracked tensor, an array that did not depend on
+    one, or None if it was computed out of sight.
+    """
+
+    __slots__ = ("__weakref__", "kind", "layer", "operands", "place", "settings", "shape", "site")
+
+    def __init__(self, op: Op, operands: list[Any], shape: tuple[int, ...], place: Place) -> None:
+        self.kind, self.settings = type(op), op.settings
+        self.operands, self.shape, self.place = operands, shape, place
+        self.layer: str | None = None  # the innermost layer that was running
+        self.site: Site | None = None  # the call of a model that it was part of
+
+    @property
+    def name(self) -> str:
+        return self.kind.__name__
+
+    def run(self, *inputs: Tensor) -> Tensor:
+        return self.kind.apply(*inputs, **self.settings)
+
+
+class Derived(NamedTuple):
+    """An untracked operand with a known origin, such as the mask in ``where(x > 0, x, 0)``.
+
+    A replay with other weights needs another mask. The origin refers to tracked steps weakly,
+    so that a detached hidden state does not keep every earlier pass alive.
+    """
+
+    origin: Step
+    value: Array
+
+
+#: Called in a replay with each step and its inputs. A result replaces the step's own.
+Override = Callable[[Step, list[Tensor]], "Tensor | None"]
+
+
+class Program:
+    """The steps that led to one loss, each after its operands."""
+
+    def __init__(self, root: Step) -> None:
+        self.root = root
+        self.carries_state = False  # whether it takes in a detached result of another pass
+        tracked = set(_ordered(root))
+        for step in tracked:
+            step.operands = [self._resolved(each, tracked) for each in step.operands]
+        self.steps = _ordered(root)
+        self.complete = not any(each is None for each in self.operands())
+
+    def _resolved(self, operand: Any, tracked: set[Step]) -> Any:
+        if not isinstance(operand, Derived):
+            return operand
+        if all(source in tracked for source in _sources(operand.origin)):
+            return _strengthened(operand.origin)
+        self.carries_state = True
+        return operand.value
+
+    def operands(self) -> Iterator[Any]:
+        return (operand for step in self.steps for operand in step.operands)
+
+    def constants(self) -> list[Array]:
+        return [each for each in self.operands() if isinstance(each, np.ndarray)]
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        others = Step | np.ndarray | None
+        return list(dict.fromkeys(x for x in self.operands() if not isinstance(x, others)))
+
+    @cached_property
+    def users(self) -> dict[Any, list[Step]]:
+        """For each step and leaf, the steps that take it in."""
+        users = defaultdict(list)
+        for step in self.steps:
+            for operand in step.operands:
+                if not isinstance(operand, np.ndarray):
+                    users[operand].append(step)
+        return users
+
+    def replay(
+        self,
+        weights: Mapping[Leaf, Tensor],
+        data: Callable[[Array], Array] | None = None,
+        override: Override | None = None,
+    ) -> dict[Any, Tensor]:
+        """The value of every step. ``data`` is given each constant, and may return another."""
+        values: dict[Any, Tensor] = {leaf: weights[leaf] for leaf in self.leaves}
+        for step in self.steps:
+            inputs = [
+                wrap(data(each) if data else each) if isinstance(each, np.ndarray) else values[each]
+                for each in step.operands
+            ]
+            result = override(step, inputs) if override else None
+            values[step] = step.run(*inputs) if result is None else result
+        return values
+
+
+def earlier(step: Step) -> Iterable[Step]:
+    return (operand for operand in step.operands if isinstance(operand, Step))
+
+
+def _ordered(root: Step) -> list[Step]:
+    """A depth-first search as a loop, since a recurrent network's graph is very deep."""
+    order, seen, stack = [], {root}, [(root, iter(earlier(root)))]
+    while stack:
+        parent = next((each for each in stack[-1][1] if each not in seen), None)
+        if parent is None:
+            order.append(stack.pop()[0])
+        else:
+            seen.add(parent)
+            stack.append((parent, iter(earlier(parent))))
+    return order
+
+
+def _sources(step: Step) -> Iterator[Step | None]:
+    """The tracked steps behind an untracked one, with None for each that is gone."""
+    for operand in step.operands:
+        if isinstance(operand, weakref.ref):
+            yield operand()
+        elif isinstance(operand, Derived):
+            yield from _sources(operand.origin)
+
+
+def _strengthened(step: Step) -> Step:
+    for i, operand in enumerate(step.operands):
+        if isinstance(operand, weakref.ref):
+            step.operands[i] = operand()
+        elif isinstance(operand, Derived):
+            step.operands[i] = _strengthened(operand.origin)
+    return step

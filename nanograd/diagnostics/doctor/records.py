@@ -1,0 +1,168 @@
+"""What the doctor keeps about a run. None of it grows with the number of steps."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from nanograd.autograd.dtypes import Array
+from nanograd.autograd.tensor import Tensor
+from nanograd.diagnostics.doctor.places import NOWHERE, Place
+from nanograd.diagnostics.doctor.program import Program
+from nanograd.layer.base import Layer
+from nanograd.optimizer.base import Optimizer
+
+
+class Move(NamedTuple):
+    """A hand-written update beside the gradient it came from, to tell which rule it follows."""
+
+    along: float  # change . gradient
+    gradient: float  # gradient . gradient
+    change: float  # change . change
+    largest: float  # max |change|
+
+
+@dataclass(eq=False)
+class Leaf:
+    """A tensor that gradients can end in: a parameter, or now and then an input."""
+
+    tensor: weakref.ref[Tensor]
+    shape: tuple[int, ...]
+    declared: bool  # a Parameter, or a tensor that watch was given
+    place: Place = NOWHERE  # its first use
+    name: str = ""
+    layer: str = ""
+    model: Model | None = None
+    serial: int = field(default_factory=itertools.count().__next__)
+
+    uses: int = 0  # rounds of the loop in which an op took it in
+    last_use: int = -1
+    cut: Place = NOWHERE  # where a result computed from it first left the graph
+    probed: bool = False  # a derivative with respect to it became part of a loss
+    gradients: int = 0
+    objective: Objective | None = None  # the source of its latest gradient
+    fresh: bool = False  # it has a gradient that no update has used yet
+    spent: bool = False  # its .grad holds a gradient that an update has used
+    assigned: bool = False  # its .grad was set since the latest backward pass
+    updates: int = 0
+    stale_updates: int = 0
+    optimizer: OptimizerRecord | None = None
+    first_gradient: Array | None = None
+    first_move: Move | None = None
+
+
+@dataclass(eq=False)
+class OptimizerRecord:
+    optimizer: Optimizer
+    leaves: list[Leaf]
+    place: Place  # of its step() or, until there is one, its zero_grad()
+    steps: int = 0
+    idle_steps: int = 0  # with no gradient to use
+    repeated_steps: int = 0  # with no backward pass since the one before
+    gathered_steps: int = 0  # with gradients that the loop had put together itself
+    last_pass: int = -1
+    peak_rates: list[float] = field(default_factory=list)  # one for each group
+    rate: float = 0.0  # the first group's latest
+    rising: bool = False  # whether the latest step raised it
+
+
+@dataclass(eq=False)
+class Model:
+    """A layer that was called from outside any other."""
+
+    layer: weakref.ref[Layer]
+    name: str
+    names: dict[int, str]  # of the layers inside, by id
+    trained: bool = False
+    sites: dict[Any, Site] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Site:
+    """A line that calls a model, in one mode."""
+
+    model: Model
+    place: Place
+    training: bool
+    sensitive: str | None  # a layer that ran, and would act differently in the other mode
+    calls: int = 0
+    late_calls: int = 0  # after the model's first update
+    rounds: int = 0  # rounds of the loop in which it was given a new input
+    last_round: int = -1
+    last_input: Any = None
+    resampled: bool = False  # called again on the same input, as Monte Carlo dropout does
+    feeds_loss: bool = False
+    updates: int = 0  # of the model, by gradients that came through this call
+
+
+class Curve:
+    """A series of any length: its start, its end, and the means of even stretches between."""
+
+    KEPT = 256
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: list[float] = []
+        self.last: deque[float] = deque(maxlen=self.KEPT)
+        self.means: list[float] = []
+        self.stretch, self._total = 1, 0.0
+        self.lowest, self.highest = float("inf"), float("-inf")
+
+    def add(self, value: float) -> None:
+        self.count += 1
+        if self.count <= self.KEPT:
+            self.first.append(value)
+        self.last.append(value)
+        self.lowest, self.highest = min(self.lowest, value), max(self.highest, value)
+        self._total += value
+        if self.count % self.stretch == 0:
+            self.means.append(self._total / self.stretch)
+            self._total = 0.0
+            if len(self.means) == self.KEPT:
+                pairs = zip(self.means[::2], self.means[1::2], strict=True)
+                self.means, self.stretch = [(a + b) / 2 for a, b in pairs], 2 * self.stretch
+
+    def ending(self) -> list[float]:
+        """The last fifth of the values, as far as they are kept."""
+        return list(self.last)[-max(self.count // 5, 1) :]
+
+
+class Accident(NamedTuple):
+    """The first pass whose loss or gradient was not finite."""
+
+    program: Program
+    weights: dict[Leaf, Array]
+    number: int
+
+
+@dataclass(eq=False)
+class Objective:
+    """One loss of one set of parameters, followed through the run. A GAN has two."""
+
+    place: Place  # where the loss is computed
+    backward_place: Place = NOWHERE
+    passes: int = 0
+    losses: Curve = field(default_factory=Curve)  # up to the accident
+    norms: Curve = field(default_factory=Curve)  # of the whole gradient
+    accident: Accident | None = None
+
+    programs: list[Program] = field(default_factory=list)  # the first passes, with their batches
+    remembered_bytes: int = 0
+    start: dict[Leaf, Array] = field(default_factory=dict)  # the weights that those began with
+    labels: list[Array] = field(default_factory=list)  # the targets of evenly spaced passes
+    label_spacing: int = 1
+
+    leaves: list[Leaf] = field(default_factory=list)  # reached by the latest pass
+    sites: set[Site] = field(default_factory=set)  # that it went through
+    trained: dict[Leaf, Tensor] = field(default_factory=dict)  # kept alive for the report
+    updates: int = 0
+    updated: bool = False  # since the latest pass
+    wasted: int = 0  # passes whose gradients were cleared before any update
+    newcomers: int = 0  # passes that reached a Parameter never seen before
+    newcomer: Leaf | None = None
+    last_pass: int = -1  # counted over all objectives
+    interruptions: int = 0  # passes after another loss had reached the same parameters
+    feedback: int = 0  # passes whose data depended on what the model had computed
