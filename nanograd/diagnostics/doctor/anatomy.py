@@ -133,7 +133,11 @@ class Anatomy:
         found = []
         for own, other, axis in places:
             leaf = through(step.operands[own], SELECTING)
-            if type(leaf) is Leaf and len(leaf.shape) > 1 and (leaf.declared or leaf.updates or own):
+            if (
+                type(leaf) is Leaf
+                and len(leaf.shape) > 1
+                and (leaf.declared or leaf.updates or own)
+            ):
                 if is_step(step.operands[own], "Permute"):
                     axis = -1 - axis
                 found.append(Weight(leaf, step, step.operands[other], axis, recurrent=own == 2))

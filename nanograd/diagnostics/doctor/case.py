@@ -62,7 +62,8 @@ class Case:
     def sample(self) -> list[Anatomy]:
         """A few of the remembered batches, enough to measure a loss on."""
         distinct = {
-            tuple(id(x) for x in each.program.constants() if x.ndim): each for each in self.anatomies
+            tuple(id(x) for x in each.program.constants() if x.ndim): each
+            for each in self.anatomies
         }
         batches = list(distinct.values())
         head = self.anatomy.heads[0].shape if self.anatomy.heads else ()

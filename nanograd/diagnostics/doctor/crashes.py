@@ -35,7 +35,9 @@ def explain(error: Exception, recorder: Recorder) -> Finding | None:
         evidence = "The run stopped at backward(): the loss is not connected to any parameter."
         if cut:
             evidence += " The graph ends at this line."
-        return finding("detached-graph", cut and cut.layer, cut.cut if cut else place, evidence, fix)
+        return finding(
+            "detached-graph", cut and cut.layer, cut.cut if cut else place, evidence, fix
+        )
     if isinstance(error, GraphError) and "None of these gradients" in message:
         return finding("parameter-not-optimized", None, place, evidence, fix)
     if isinstance(error, TypeError | AttributeError) and "NoneType" in message and recorder.round:

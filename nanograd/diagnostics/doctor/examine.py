@@ -78,9 +78,13 @@ class Watch:
     def report(self, hints: bool = False) -> Report:
         """Examine the run so far. With ``hints``, ask a leading question in place of each fix."""
         recorder, chosen = self._recorder, self._chosen
-        followed = [each for each in recorder.objectives.values() if each.passes or not recorder.round]
         followed = [
-            each for each in followed if chosen is None or not chosen.isdisjoint(each.start or chosen)
+            each for each in recorder.objectives.values() if each.passes or not recorder.round
+        ]
+        followed = [
+            each
+            for each in followed
+            if chosen is None or not chosen.isdisjoint(each.start or chosen)
         ]
         with _leaving_no_trace():
             findings = [self._crash] if self._crash else []

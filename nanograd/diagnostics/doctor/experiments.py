@@ -66,7 +66,9 @@ def _causes(case: Case, lab: Laboratory) -> Iterator[Finding]:
     if case.diverged and (lab.rate or case.supervised or lab.records):
         fix = "Try a learning rate 10 times lower, or clip the gradients."
         doubt = " Trials of the first steps did not confirm this." if lab.possible else UNTESTED
-        yield finding("learning-rate-high", None, _step_place(lab), _course(case), fix + doubt, False)
+        yield finding(
+            "learning-rate-high", None, _step_place(lab), _course(case), fix + doubt, False
+        )
     if found := _not_learning(case):
         yield found
 
@@ -79,7 +81,11 @@ def _helps(case: Case, lab: Laboratory, loss: float, share: float, beat_run: boo
     if without - loss < max(0.1 * scale, (1 - share) * abs(without) if without < math.inf else 0):
         return False
     # Less bad is not enough: the changed copy has to get somewhere, or at least keep still.
-    return loss < FAILING * scale or (without > 3 * scale and loss < max(1.1 * scale, 0.01 * without) and loss < max(1.1 * scale, case.initial))
+    return loss < FAILING * scale or (
+        without > 3 * scale
+        and loss < max(1.1 * scale, 0.01 * without)
+        and loss < max(1.1 * scale, case.initial)
+    )
 
 
 def _number(loss: float) -> str:
@@ -117,7 +123,9 @@ def _course(case: Case) -> str:
     if accident:
         return f"{text} and was no longer finite in step {accident.number}."
     text += f" and ended near {case.final:.3g} after {losses.count} steps"
-    return text + (f"; always giving the same answer scores {case.chance:.3g}." if case.chance else ".")
+    return text + (
+        f"; always giving the same answer scores {case.chance:.3g}." if case.chance else "."
+    )
 
 
 def _uphill(case: Case, lab: Laboratory) -> Finding:

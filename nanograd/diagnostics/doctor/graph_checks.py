@@ -56,7 +56,9 @@ def _broadcast_loss(case: Case) -> Finding | None:
         if anatomy.is_tracked(a) and anatomy.is_tracked(b) and len(a.shape) == len(b.shape):
             return False
         size = math.prod(a.shape)
-        return 1 < size == math.prod(b.shape) and math.prod(step.shape) == size * step.shape[-1] > size
+        return (
+            1 < size == math.prod(b.shape) and math.prod(step.shape) == size * step.shape[-1] > size
+        )
 
     # A loss over pairs also brings in a table of its own: distances, or a mask.
     crossed: dict[Step, Step] = {}

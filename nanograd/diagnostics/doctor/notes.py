@@ -70,9 +70,7 @@ class NoteTaker(Observer):
         title = layer.name or variable_name(layer) or type(layer).__name__
         if title == type(layer).__name__ and len(named) == 1:
             title += f"({layer.extra_repr()})"
-        names = {
-            id(each): name for (_, each), name in zip(named, layer_names(named), strict=True)
-        }
+        names = {id(each): name for (_, each), name in zip(named, layer_names(named), strict=True)}
         model = Model(weakref.ref(layer, lambda _: models.pop(key, None)), title, names)
         names[key], models[key] = title, model
         for name, owner, parameter in named_tensors(layer):

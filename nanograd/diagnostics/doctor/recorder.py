@@ -85,7 +85,9 @@ class Recorder(NoteTaker):
                 self.adopt(leaf, tensor)
                 self._record_update(leaf, tensor)
 
-    def _record_pass(self, root: Step, loss: Tensor, grads: dict[Leaf, Array], stored: bool) -> None:
+    def _record_pass(
+        self, root: Step, loss: Tensor, grads: dict[Leaf, Array], stored: bool
+    ) -> None:
         leaves = list(grads)
         objective = self.latest = self.objective(root.place, leaves)
         if not objective.passes:

@@ -205,7 +205,9 @@ def _vanishing(case: Case, lab: Laboratory, vitals: Vitals) -> Iterator[Suspect]
         )
         gain = math.sqrt(2) if _uses(case, "relu") else 1.2
         fix = f"draw the weights with a deviation of {gain:.2g} / sqrt(fan_in)."
-        fix = f"Use tanh in place of sigmoid, and {fix}" if _uses(case, "sigmoid") else f"D{fix[1:]}"
+        fix = (
+            f"Use tanh in place of sigmoid, and {fix}" if _uses(case, "sigmoid") else f"D{fix[1:]}"
+        )
         yield Suspect(
             _at("vanishing-gradients", first, evidence, fix),
             lambda: lab.trial(weights=lab.redrawn(gain), override=lab.with_tanh()),

@@ -104,7 +104,9 @@ class Laboratory:
         for record in self.records:
             # deepcopy puts whatever its memo holds in place of the object with that id.
             memo: dict[int, object] = {id(record.optimizer.state): defaultdict(dict)}
-            memo.update({id(x): tensors[leaf] for leaf in tensors if (x := leaf.tensor()) is not None})
+            memo.update(
+                {id(x): tensors[leaf] for leaf in tensors if (x := leaf.tensor()) is not None}
+            )
             optimizer = copy.deepcopy(record.optimizer, memo)
             for group, rate in zip(optimizer.param_groups, record.peak_rates, strict=False):
                 group["lr"] = rate * rate_factor

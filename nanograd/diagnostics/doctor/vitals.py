@@ -28,7 +28,7 @@ class Vitals:
         for anatomy in self.case.sample[:64]:
             values = anatomy.program.replay(tensors)
             for step in anatomy.program.steps:
-                kind = activation(step) or step.settings.get("cell", "").removeprefix("rnn_")
+                kind = activation(step) or step.settings.get("cell")
                 if step in anatomy.tail and through(step.operands[0]) not in anatomy.heads:
                     kind = kind if step in anatomy.heads else ""
                 if kind in ("relu", "tanh", "sigmoid") and step.shape:
