@@ -17,8 +17,9 @@ from nanograd.autograd.ops.attention import (
 )
 from nanograd.autograd.ops.axes import Shape, sizes
 from nanograd.autograd.ops.dense import linear
-from nanograd.autograd.random import dropout, rand
+from nanograd.autograd.random import dropout
 from nanograd.autograd.tensor import Tensor
+from nanograd.layer import init
 from nanograd.layer.base import Layer, Parameter
 from nanograd.layer.dense import Dense
 
@@ -47,6 +48,7 @@ class MultiheadAttention(Layer):
         batch_first: bool = False,
         name: str | None = None,
         dtype: Any = None,
+        device: Any = None,
     ) -> None:
         super().__init__(name=name)
         self.head_dim = head_width(embed_dim, num_heads)
@@ -56,22 +58,28 @@ class MultiheadAttention(Layer):
         self.kdim, self.vdim = kdim or embed_dim, vdim or embed_dim
         self.dropout, self.batch_first = dropout, batch_first
 
-        def xavier(rows: int, columns: int) -> Parameter:
-            bound = math.sqrt(6 / (rows + columns))
-            return Parameter((2 * rand(rows, columns, dtype=dtype) - 1) * bound)
+        def blank(*shape: int) -> Parameter:
+            return Parameter(zeros(shape, dtype=dtype, device=device))
 
         # With equal widths the three projections are one matrix, as in PyTorch's files.
-        self.in_proj_weight = None
-        if self.kdim == self.vdim == embed_dim:
-            self.in_proj_weight = xavier(3 * embed_dim, embed_dim)
-        else:
-            self.q_proj_weight = xavier(embed_dim, embed_dim)
-            self.k_proj_weight = xavier(embed_dim, self.kdim)
-            self.v_proj_weight = xavier(embed_dim, self.vdim)
-        self.in_proj_bias = Parameter(zeros(3 * embed_dim, dtype=dtype)) if bias else None
+        packed = self.kdim == self.vdim == embed_dim
+        self.in_proj_weight = blank(3 * embed_dim, embed_dim) if packed else None
+        if not packed:
+            self.q_proj_weight = blank(embed_dim, embed_dim)
+            self.k_proj_weight = blank(embed_dim, self.kdim)
+            self.v_proj_weight = blank(embed_dim, self.vdim)
+        self.in_proj_bias = blank(3 * embed_dim) if bias else None
         self.out_proj = Dense(embed_dim, embed_dim, bias, dtype=dtype)
-        if bias:
-            self.out_proj.bias = Parameter(zeros(embed_dim, dtype=dtype))
+        MultiheadAttention.reset_parameters(self)
+
+    def reset_parameters(self) -> None:
+        """Draw the projections afresh, the inward ones by Xavier's rule, with biases of 0."""
+        self.out_proj.reset_parameters()
+        for name, parameter in self.named_parameters():
+            if name.endswith("proj_weight"):
+                init.xavier_uniform_(parameter)
+            elif name.endswith("bias"):
+                init.zeros_(parameter)
 
     def forward(
         self,

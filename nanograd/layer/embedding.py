@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any, Self
 
 from nanograd.autograd.convert import as_float
+from nanograd.autograd.creation import zeros
 from nanograd.autograd.errors import ShapeError
 from nanograd.autograd.ops.axes import sizes
 from nanograd.autograd.ops.embedding import embedding, padding_row
-from nanograd.autograd.random import randn
 from nanograd.autograd.tensor import Tensor
+from nanograd.layer import init
 from nanograd.layer.base import Layer, Parameter
 
 
@@ -30,6 +31,7 @@ class Embedding(Layer):
         *,
         name: str | None = None,
         dtype: Any = None,
+        device: Any = None,
     ) -> None:
         super().__init__(name=name)
         shape = sizes((num_embeddings, embedding_dim), "Embedding")
@@ -37,10 +39,14 @@ class Embedding(Layer):
             raise ShapeError(f"Embedding needs sizes of at least 1, not {shape}.")
         self.num_embeddings, self.embedding_dim = shape
         self.padding_idx = padding_row(padding_idx, num_embeddings)
-        table = randn(shape, dtype=dtype)
+        self.weight = Parameter(zeros(shape, dtype=dtype, device=device))
+        Embedding.reset_parameters(self)
+
+    def reset_parameters(self) -> None:
+        """Draw the table afresh."""
+        init.normal_(self.weight)
         if self.padding_idx is not None:
-            table[self.padding_idx] = 0
-        self.weight = Parameter(table)
+            self.weight.data[self.padding_idx] = 0
 
     @classmethod
     def from_pretrained(
@@ -56,7 +62,3 @@ class Embedding(Layer):
 
     def forward(self, ids: Any) -> Tensor:
         return embedding(ids, self.weight, self.padding_idx)
-
-    def extra_repr(self) -> str:
-        padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
-        return f"{self.num_embeddings}, {self.embedding_dim}{padding}"

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from nanograd.autograd.creation import ones, zeros
+from nanograd.autograd.creation import ones
 from nanograd.autograd.ops.axes import sizes
 from nanograd.autograd.ops.layer_norm import layer_norm, rms_norm
 from nanograd.autograd.tensor import Tensor
+from nanograd.layer import init
 from nanograd.layer.base import Layer, Parameter
 
 
@@ -27,18 +28,24 @@ class LayerNorm(Layer):
         *,
         name: str | None = None,
         dtype: Any = None,
+        device: Any = None,
     ) -> None:
         super().__init__(name=name)
         shape = self.normalized_shape = sizes((normalized_shape,), "LayerNorm")
-        self.eps = eps
-        self.weight = Parameter(ones(shape, dtype=dtype)) if elementwise_affine else None
-        self.bias = Parameter(zeros(shape, dtype=dtype)) if elementwise_affine and bias else None
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        scale = ones(shape, dtype=dtype, device=device)
+        self.weight = Parameter(scale) if elementwise_affine else None
+        self.bias = Parameter(0 * scale) if elementwise_affine and bias else None
+
+    def reset_parameters(self) -> None:
+        """Set the scale to 1 and the shift to 0."""
+        if self.weight is not None:
+            init.ones_(self.weight)
+        if self.bias is not None:
+            init.zeros_(self.bias)
 
     def forward(self, x: Any) -> Tensor:
         return layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
-
-    def extra_repr(self) -> str:
-        return f"{self.normalized_shape}, eps={self.eps}"
 
 
 class RMSNorm(Layer):
@@ -56,14 +63,18 @@ class RMSNorm(Layer):
         *,
         name: str | None = None,
         dtype: Any = None,
+        device: Any = None,
     ) -> None:
         super().__init__(name=name)
         shape = self.normalized_shape = sizes((normalized_shape,), "RMSNorm")
-        self.eps = eps
-        self.weight = Parameter(ones(shape, dtype=dtype)) if elementwise_affine else None
+        self.eps, self.elementwise_affine = eps, elementwise_affine
+        scale = ones(shape, dtype=dtype, device=device)
+        self.weight = Parameter(scale) if elementwise_affine else None
+
+    def reset_parameters(self) -> None:
+        """Set the scale to 1."""
+        if self.weight is not None:
+            init.ones_(self.weight)
 
     def forward(self, x: Any) -> Tensor:
         return rms_norm(x, self.normalized_shape, self.weight, self.eps)
-
-    def extra_repr(self) -> str:
-        return f"{self.normalized_shape}, eps={self.eps}"

@@ -12,8 +12,9 @@ from nanograd.autograd.errors import DTypeError, RangeError, ShapeError
 from nanograd.autograd.ops.axes import Shape, sizes
 from nanograd.autograd.ops.join import cat, stack
 from nanograd.autograd.ops.recurrent import Recurrence
-from nanograd.autograd.random import dropout, rand
+from nanograd.autograd.random import dropout
 from nanograd.autograd.tensor import Tensor
+from nanograd.layer import init
 from nanograd.layer.base import Layer, Parameter
 
 GATES = {"tanh": 1, "relu": 1, "gru": 3, "lstm": 4}
@@ -31,14 +32,20 @@ class Recurrent(Layer):
             raise ShapeError(f"{what} needs sizes of at least 1, not {input_size, hidden_size}.")
         self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
 
-    def _add_weights(self, suffix: str, inputs: int, dtype: Any) -> None:
-        rows, bound = GATES[self.cell] * self.hidden_size, 1 / math.sqrt(self.hidden_size)
+    def reset_parameters(self) -> None:
+        """Draw every weight and bias afresh, uniformly within 1 / sqrt(hidden_size) of zero."""
+        bound = 1 / math.sqrt(self.hidden_size)
+        for parameter in self.parameters():
+            init.uniform_(parameter, -bound, bound)
+
+    def _add_weights(self, suffix: str, inputs: int, dtype: Any, device: Any) -> None:
+        rows = GATES[self.cell] * self.hidden_size
         shapes: dict[str, Shape] = {"weight_ih": (rows, inputs)}
         shapes["weight_hh"] = (rows, self.hidden_size)
         if self.bias:
             shapes["bias_ih"] = shapes["bias_hh"] = (rows,)
         for name, shape in shapes.items():
-            setattr(self, name + suffix, Parameter((2 * rand(shape, dtype=dtype) - 1) * bound))
+            setattr(self, name + suffix, Parameter(zeros(shape, dtype=dtype, device=device)))
 
     def _run(self, suffix: str, x: Tensor, state: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
         """Every step's h and the last state, from the weights whose names end in ``suffix``."""
@@ -113,6 +120,7 @@ class RecurrentStack(Recurrent):
         *,
         name: str | None = None,
         dtype: Any = None,
+        device: Any = None,
     ) -> None:
         super().__init__(input_size, hidden_size, bias, name)
         if sizes((num_layers,), "num_layers")[0] < 1:
@@ -127,7 +135,8 @@ class RecurrentStack(Recurrent):
         for layer in range(num_layers):
             inputs = hidden_size * len(self._directions) if layer else input_size
             for direction in self._directions:
-                self._add_weights(f"_l{layer}{direction}", inputs, dtype)
+                self._add_weights(f"_l{layer}{direction}", inputs, dtype, device)
+        Recurrent.reset_parameters(self)
 
     @property
     def _directions(self) -> tuple[str, ...]:
@@ -228,9 +237,11 @@ class Cell(Recurrent):
         *,
         name: str | None = None,
         dtype: Any = None,
+        device: Any = None,
     ) -> None:
         super().__init__(input_size, hidden_size, bias, name)
-        self._add_weights("", input_size, dtype)
+        self._add_weights("", input_size, dtype, device)
+        Recurrent.reset_parameters(self)
 
     def forward(self, x: Any, hx: Any = None) -> Any:
         """The next state, from x of shape ([batch,] input_size) and a state, by default zeros."""
@@ -259,9 +270,10 @@ class RNNCell(Cell):
         *,
         name: str | None = None,
         dtype: Any = None,
+        device: Any = None,
     ) -> None:
         self.cell = self.nonlinearity = _checked(nonlinearity)
-        super().__init__(input_size, hidden_size, bias, name=name, dtype=dtype)
+        super().__init__(input_size, hidden_size, bias, name=name, dtype=dtype, device=device)
 
 
 class LSTMCell(Cell):

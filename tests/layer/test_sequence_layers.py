@@ -151,6 +151,24 @@ def test_initial_weights_are_spread_like_pytorchs(name, args):
         np.testing.assert_array_equal(value == 0, theirs[key].numpy() == 0)
 
 
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        *[(name, (40, 30)) for name in ("RNN", "GRUCell", "Embedding")],
+        *[(name, (40,)) for name in ("LayerNorm", "RMSNorm")],
+        ("MultiheadAttention", (40, 2)),
+    ],
+)
+def test_reset_parameters_forgets_training(name, args):
+    model = getattr(layer, name)(*args, device="cpu")
+    fresh = model.state_dict()
+    model.load_state_dict({key: value + 5 for key, value in fresh.items()})
+    model.reset_parameters()
+    for key, value in model.state_dict().items():
+        assert value.mean() == pytest.approx(fresh[key].mean(), abs=0.15), key
+        assert value.std() == pytest.approx(fresh[key].std(), rel=0.3), key
+
+
 def test_pretrained_embeddings_are_frozen():
     table = normal(4, 3)
     embedding = layer.Embedding.from_pretrained(table, padding_idx=2)
