@@ -138,7 +138,7 @@ def _own(value: Value) -> Tensor:
 
 def _add_to_grad(tensor: Tensor, value: Value) -> None:
     if tensor._grad is None:
-        tensor._grad = _own(value)
+        tensor._grad = wrap(value) if type(value) is np.ndarray else _own(value)
     elif isinstance(value, Tensor):
         tensor._grad = tensor._grad + value
     else:

@@ -12,6 +12,7 @@ from nanograd.autograd import dtypes
 from nanograd.autograd.dtypes import Array, float32, int64
 from nanograd.autograd.errors import DTypeError, ShapeError
 from nanograd.autograd.ops.axes import axis
+from nanograd.autograd.modes import state
 from nanograd.autograd.tensor import Tensor, method
 
 
@@ -23,7 +24,7 @@ def item(self: Tensor) -> Any:
             f"Only a tensor with one element is a number, and this one has shape {self.shape}. "
             "Reduce it with .mean() or .sum(), pick an element, or use .tolist()."
         )
-    return self.numpy().item()
+    return (self.numpy() if state.observers else self._array).item()
 
 
 @method

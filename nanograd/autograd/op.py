@@ -76,21 +76,25 @@ class Op:
         """Run the op on Tensors and, if one of them is tracked, add it to the graph."""
         op = cls()
         op.settings = settings
-        if settings:
-            op.__dict__.update(settings)
-        arrays = [x._array for x in inputs]
+        for name in settings:
+            setattr(op, name, settings[name])
         record = state.grad_enabled and cls.differentiable
-        op.needs = [record and x._requires_grad for x in inputs]
+        arrays, shapes, needs, parents = [], [], [], []
+        for x in inputs:
+            array, tracked = x._array, record and x._requires_grad
+            arrays.append(array)
+            shapes.append(array.shape)
+            needs.append(tracked)
+            parents.append((x._node or x) if tracked else None)
+        op.needs = needs
         observers = state.observers
         for observer in observers:
             observer.op_started(op, inputs)
 
         output = wrap(op.run_forward(arrays))
 
-        if True in op.needs:
-            op.parents = [(x._node or x) if x._requires_grad else None for x in inputs]
-            op.shapes = [array.shape for array in arrays]
-            op.order = next(_clock)
+        if True in needs:
+            op.parents, op.shapes, op.order = parents, shapes, next(_clock)
             op.saved = arrays if cls.saves in ("inputs", "both") else []
             if cls.saves in ("output", "both"):
                 op.saved = [*op.saved, output._array]

@@ -139,7 +139,7 @@ class Tensor(Methods):
 
 def wrap(array: Array) -> Tensor:
     """A Tensor around ``array`` itself. Nobody may write to the array afterwards."""
-    tensor = Tensor.__new__(Tensor)
+    tensor = object.__new__(Tensor)
     tensor._array = array
     return tensor
 

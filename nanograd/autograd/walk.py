@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ def ops_behind(roots: Sequence[Tensor], oldest: int = 0) -> list[Op]:
             if isinstance(parent, Op) and parent not in found and parent.order >= oldest:
                 found.add(parent)
                 stack.append(parent)
-    return sorted(found, key=lambda op: -op.order)
+    return sorted(found, key=attrgetter("order"), reverse=True)
 
 
 def walk(
@@ -119,7 +120,10 @@ def _pass_back(op: Op, grads: dict[Node, Value], keep: bool) -> None:
         if needed and parent is not None and result is not None:
             if result.shape != shape:
                 result = _unbroadcast(result, shape)
-            _accumulate(grads, parent, result)
+            if type(result) is np.ndarray and parent not in grads:  # the usual case, kept quick
+                grads[parent] = result
+            else:
+                _accumulate(grads, parent, result)
 
 
 def _unbroadcast(grad: Value, shape: tuple[int, ...]) -> Value:

@@ -75,11 +75,8 @@ cdef void write_ragged(const Product* p, const float* sums, Py_ssize_t j, vec fl
 
 cdef inline void row_of_tiles(int rows, const Product* p, Py_ssize_t panel_step) noexcept nogil:
     cdef const float* b = p.b.data
-    cdef Py_ssize_t j, step
+    cdef Py_ssize_t j
     for j from 0 <= j < p.n by TILE_COLS:
-        if p.a.col == 1 and p.n >= TILE_ROWS * TILE_COLS > j and p.k >= 64:  # the next strip of A
-            for step from 0 <= step < p.k by 16:
-                prefetch(p.a.data + (rows + j // TILE_COLS) * p.a.row + step)
         if 2 * (p.n - j) <= TILE_COLS:
             tile(rows, TILE_VECS // 2, 1, p, b, p.b.row, j)
         elif rows == TILE_ROWS and p.b.row == TILE_COLS:  # the usual case deserves unrolling

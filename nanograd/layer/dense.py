@@ -53,7 +53,7 @@ class Weighted(Layer):
 
     def absorbs(self, following: Sequence[Layer]) -> int:
         if self.activation is None and following and following[0].kernel_activation:
-            return int(is_plain(self))
+            return 1 if is_plain(self) else 0
         return 0
 
     def split_activation(self, then: Sequence[Layer]) -> tuple[str | None, Activation | None]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from nanograd import kernels
 from nanograd.autograd.convert import promote
-from nanograd.autograd.dtypes import Array
+from nanograd.autograd.dtypes import Array, float32
 from nanograd.autograd.errors import ShapeError
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.ops.activation import activate
@@ -44,14 +45,18 @@ def linear(x: Any, weight: Any, bias: Any = None, *, activation: str | None = No
     >>> ng.linear([1.0, 2.0], [[3.0, 4.0]], [0.5])
     tensor([11.5])
     """
-    inputs = promote(*((x, weight) if bias is None else (x, weight, bias)), floating=True)
+    inputs: Sequence[Any] = (x, weight) if bias is None else (x, weight, bias)
+    for each in inputs:
+        if not isinstance(each, Tensor) or each._array.dtype is not float32:
+            inputs = promote(*inputs, floating=True)
+            break
     shape, size = inputs[0]._array.shape, inputs[1]._array.shape
-    if len(size) != 2 or (bias is not None and inputs[2]._array.shape != size[:1]):
+    if len(size) != 2 or (bias is not None and inputs[2]._array.shape != (size[0],)):
         raise ShapeError(
             "linear needs a weight of shape (out, in) and a bias of shape (out,), and got "
             f"{' and '.join(str(each.shape) for each in inputs[1:])}."
         )
-    if shape[-1:] != size[1:]:
+    if not shape or shape[-1] != size[1]:
         raise _features_error(shape, size[1])
     return Linear.apply(*inputs, activation=activation)
 
