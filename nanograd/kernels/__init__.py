@@ -26,6 +26,7 @@ __all__ = [
     "matmul",
     "name",
     "reduce",
+    "runs_compiled",
     "set_num_threads",
     "statistics",
     "unary",
@@ -38,6 +39,11 @@ if compiled is not None:
 
 FLOAT32 = np.dtype(np.float32)
 ACTIVATIONS = {None: 0, "relu": 1, "tanh": 2, "sigmoid": 3}  # as numbered in vecmath.pxd
+
+
+def runs_compiled(x: object) -> bool:
+    """Whether ``x`` is an array that the compiled kernels take."""
+    return compiled is not None and isinstance(x, np.ndarray) and x.dtype == FLOAT32
 
 
 def unary(name: str, x: np.ndarray) -> np.ndarray:
@@ -72,7 +78,7 @@ def contiguous(x: np.ndarray) -> np.ndarray:
     """``x`` if its elements lie in row-major order with no gaps, or else a copy whose do."""
     if x.flags.c_contiguous:
         return x
-    return compiled.contiguous(x) if compiled is not None and x.dtype == FLOAT32 else x.copy()
+    return compiled.contiguous(x) if runs_compiled(x) else x.copy()
 
 
 def statistics(arrays: Sequence[np.ndarray]) -> np.ndarray:
@@ -80,6 +86,6 @@ def statistics(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
     The first three cover the finite elements, and cannot overflow for float32 arrays.
     """
-    if compiled is not None and all(x.dtype == FLOAT32 for x in arrays):
+    if compiled is not None and all(map(runs_compiled, arrays)):
         return compiled.statistics(arrays)
     return on_numpy.statistics(arrays)

@@ -144,11 +144,15 @@ cdef void choose_rectangles(Plan* plan, int threads) noexcept nogil:
     """Cut C into a rectangle per thread, so that the largest costs least, packing included."""
     cdef Py_ssize_t down, rows, cols, cost, least = -1
     cdef Py_ssize_t row_unit = TILE_COLS if plan.method == by_transposing else 2
+    cdef Py_ssize_t a_cost = 4 if plan.whole.a.col == 1 else 8  # multiply-adds per element
+    cdef Py_ssize_t b_cost = 6 if plan.whole.b.col == 1 else 12
     plan.rows, plan.cols = plan.whole.m, plan.whole.n
     for down in range(1, threads + 1):
         rows = min(plan.whole.m, round_up(ceil_div(plan.whole.m, down), row_unit))
         cols = round_up(ceil_div(plan.whole.n, threads // down), TILE_COLS)
-        cost = rows * cols + 8 * cols + 8 * rows
+        cost = rows * cols + b_cost * cols + a_cost * rows
+        if cols < plan.whole.n:  # the kernels before and after this one give each thread rows
+            cost += 16 * rows * cols // plan.whole.k
         if least < 0 or cost <= least:
             least, plan.rows, plan.cols = cost, rows, cols
 

@@ -37,7 +37,7 @@ cdef extern from * nogil:
     double omp_get_wtime()
     double time_queued()
 
-cdef double WORK_WORTH_SHARING = 200e3  # a few microseconds, the cost of starting the others
+cdef double WORK_WORTH_SHARING = 500e3  # below it, waking threads and moving data cost more
 cdef double REVIEW_EVERY = 0.025, SHORTEST_RETREAT = 0.1, LONGEST_RETREAT = 1.6  # seconds
 
 cdef int thread_count = 1  # as the user set it

@@ -123,6 +123,8 @@ class Tanh(Op):
         return kernels.unary("tanh", x)
 
     def backward(self, grad: Value, y: Value) -> Value:
+        if kernels.runs_compiled(grad):  # the same formula in one pass
+            return kernels.compiled.binary("tanh_backward", y, grad)
         return grad * (1 - y * y)
 
 
@@ -135,6 +137,8 @@ class Sigmoid(Op):
         return kernels.unary("sigmoid", x)
 
     def backward(self, grad: Value, y: Value) -> Value:
+        if kernels.runs_compiled(grad):
+            return kernels.compiled.binary("sigmoid_backward", y, grad)
         return grad * y * (1 - y)
 
 
