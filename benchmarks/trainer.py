@@ -11,6 +11,7 @@ import subprocess
 import sys
 import sysconfig
 import time
+from itertools import pairwise
 from statistics import median
 
 from benchmarks.timing import positive
@@ -18,14 +19,14 @@ from benchmarks.timing import positive
 STEPS, BATCH = 20, 256
 
 
-def prepare(**options):
+def prepare(batch_size=BATCH, **options):
     """Two functions that each train a LeNet for one epoch: by hand, and with a Trainer."""
     import nanograd as ng
 
     ng.manual_seed(0)
     (images, labels), _ = ng.data.load_mnist()
-    data = images[: STEPS * BATCH], labels[: STEPS * BATCH]
-    batches = ng.data.DataLoader(data, BATCH, shuffle=True)
+    data = images[: STEPS * batch_size], labels[: STEPS * batch_size]
+    batches = ng.data.DataLoader(data, batch_size, shuffle=True)
     model = ng.models.LeNet()
     optimizer = ng.optimizer.SGD(model.parameters(), lr=0.1)
     trainer = ng.training.Trainer(model, ng.cross_entropy, optimizer, **options)
@@ -58,20 +59,32 @@ def overhead(rounds):
     return extra <= 0.05
 
 
+def median_step(**options):
+    """A function that trains for an epoch, and gives the median time from one step to the next."""
+    ticks = []
+    _, epoch = prepare(callbacks=[lambda _: ticks.append(time.perf_counter())], **options)
+
+    def turn():
+        ticks.clear()
+        epoch()
+        return median(end - start for start, end in pairwise(ticks))
+
+    return turn
+
+
 def as_one_rank(rounds):
-    """In each round rank 0 trains alone while the other sleeps, and then they train together."""
+    """Each round: rank 0 alone; both ranks together; and both on half batches, without talking."""
     from mpi4py import MPI
 
-    world = MPI.COMM_WORLD
-    alone, together = prepare()[1], prepare(data_parallel=True)[1]
-    times = []
+    world, times = MPI.COMM_WORLD, []
+    alone, together = median_step(), median_step(data_parallel=True)
+    apart = median_step(batch_size=BATCH // 2)
     for _ in range(rounds + 1):
-        one = step_time(alone) if world.rank == 0 else None
+        one = alone() if world.rank == 0 else None
         ready = world.Ibarrier()
         while not ready.Test():  # a plain barrier spins, and could slow rank 0 down
             time.sleep(0.002)
-        world.Barrier()
-        times.append((one, step_time(together)))
+        times.append((one, together(), max(world.allgather(apart()))))
     if world.rank == 0:
         print(json.dumps(times[1:]))
 
@@ -84,9 +97,10 @@ def ranks(rounds):
     program = f"from benchmarks.trainer import as_one_rank; as_one_rank({rounds})"
     command = [mpiexec, "-n", "2", sys.executable, "-c", program]
     times = json.loads(subprocess.check_output(command, env=os.environ | {"OMP_NUM_THREADS": "1"}))
-    speedup = median(one / two for one, two in times)
-    one, two = (1e3 * median(column) for column in zip(*times, strict=True))
+    speedup, ceiling = (median(turn[0] / turn[i] for turn in times) for i in (1, 2))
+    one, two, _ = (1e3 * median(column) for column in zip(*times, strict=True))
     print(f"One rank {one:.2f} ms a step, two {two:.2f} ms: {speedup:.2f}x, target 1.6x at least")
+    print(f"Two ranks that exchange nothing reach {ceiling:.2f}x on this machine")
     return speedup >= 1.6
 
 

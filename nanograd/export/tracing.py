@@ -177,6 +177,8 @@ def _verify(
         except ExportError as error:
             problem = str(error)
         else:
+            if size == 1:  # the function's own squeeze() drops a batch of one
+                found, expected = ([a.squeeze() for a in each] for each in (found, expected))
             problem = _difference(found, expected, scales)
         if problem:
             raise refusal(
@@ -197,9 +199,8 @@ def _difference(found: list[Array], expected: list[Array], scales: dict[int, flo
     if len(found) != len(expected):
         return f"it has {len(found)} outputs for {len(expected)}"
     for i, (a, b) in enumerate(zip(found, expected, strict=True)):
-        a, b = a.squeeze(), b.squeeze()  # the function's own squeeze() drops a batch of one
         if a.shape != b.shape:
-            return f"it gives shape {found[i].shape} for {expected[i].shape}"
+            return f"it gives shape {a.shape} for {b.shape}"
         if b.dtype.kind == "f":
             # Rounding errors go with the size of the terms in a sum, however small its result.
             scale = scales[i] = float(np.abs(b[np.isfinite(b)]).max(initial=scales.get(i, 0)))

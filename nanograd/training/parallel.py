@@ -6,6 +6,8 @@ their gradients, so they make the same update and their weights stay the same.
 
 from __future__ import annotations
 
+import hashlib
+import os
 import sys
 import traceback
 import zlib
@@ -15,11 +17,13 @@ from typing import Any
 
 import numpy as np
 
+from nanograd import kernels
 from nanograd.autograd.convert import as_tensor
 from nanograd.autograd.errors import ShapeError
 from nanograd.autograd.ops.join import cat
 from nanograd.autograd.random import generator
 from nanograd.autograd.tensor import Tensor, wrap
+from nanograd.kernels.threads import default_count
 from nanograd.layer.base import Layer
 from nanograd.optimizer import Optimizer
 from nanograd.training.guards import Buffers
@@ -69,6 +73,15 @@ class Ranks(Alone):
         self.mpi, self.world = mpi, mpi.COMM_WORLD
         self.rank, self.size = self.world.rank, self.world.size
         sys.excepthook = lambda kind, error, trace: self._abort(error)
+        self._share_the_cores()
+
+    def _share_the_cores(self) -> None:
+        """Left alone, each rank on a machine would start a thread for every core."""
+        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+        cores = self.mpi.Get_processor_name(), allowed
+        sharing, count = self.world.allgather(cores).count(cores), default_count()
+        if "OMP_NUM_THREADS" not in os.environ and kernels.get_num_threads() == count:
+            kernels.set_num_threads(max(count // sharing, 1))
 
     def broadcast(self, value: Any) -> Any:
         return self.world.bcast(value)
@@ -91,7 +104,8 @@ class Ranks(Alone):
         start, stop = (rows * rank // self.size for rank in (self.rank, self.rank + 1))
         stream = generator().bit_generator
         shared = stream.state  # shuffles and augments alike on all ranks; dropout must differ
-        stream.state = np.random.PCG64([shared["state"]["state"], step, self.rank]).state
+        own = hashlib.blake2b(repr((shared, step, self.rank)).encode(), digest_size=16).digest()
+        stream.state = shared | {"state": shared["state"] | {"state": int.from_bytes(own)}}
         try:
             output = model(*(part[start:stop] for part in batch[:-1]))
         finally:

@@ -1,16 +1,19 @@
 """Every op exports, and onnxruntime agrees with it on new values at new batch sizes."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nanograd as ng
-from nanograd.autograd.observer import Observer
+from nanograd.autograd.fused import Fused
 from nanograd.autograd.op import OPS
 from nanograd.autograd.ops.indexing import INPUT, Spread
 from nanograd.export.rules import RULES
 from nanograd.layer import GRU, LSTM, RNN
+from tests.table import ROWS
 
 rng = np.random.default_rng(0)
 
@@ -59,7 +62,14 @@ def every_state(layer, x):
 
 #: Each takes x of shape (batch, 4, 5, 6).
 CASES = {
-    "arithmetic": lambda x: (x + V[0] - 2 * x, -x / (1 + x * x), x**2, x**3, 1.5**x, x.abs() ** 0.3),
+    "arithmetic": lambda x: (
+        x + V[0] - 2 * x,
+        -x / (1 + x * x),
+        x**2,
+        x**3,
+        1.5**x,
+        x.abs() ** 0.3,
+    ),
     "elementary": lambda x: (x.exp(), x.sin(), x.cos(), x.erf(), x.tanh(), x.sigmoid(), x.expm1()),
     "logarithms": lambda x: (x.abs().log(), x.abs().log1p(), x.abs().log10(), x.abs().sqrt()),
     "rounding": lambda x: (x.sign(), x.floor(), x.ceil(), x.round(), whole(x).sign()),
@@ -67,10 +77,21 @@ CASES = {
     "extremum": lambda x: (x.maximum(ROW), x.minimum(ROW), x.clamp(-1, 1), ng.where(x > 0, 1, 2)),
     "comparisons": lambda x: (x < 0, x <= ROW, x > 1, x >= 0, whole(x) == 1, whole(x) != 0),
     "logic": lambda x: (~(x > 0) & (x < 1), (x > 0) ^ (x > 1) | (x < -1), x.logical_not()),
-    "bits": lambda x: (whole(x) & 5, whole(x) | 2, whole(x) ^ 3, ~whole(x), x.logical_xor(x.relu())),
+    "bits": lambda x: (
+        whole(x) & 5,
+        whole(x) | 2,
+        whole(x) ^ 3,
+        ~whole(x),
+        x.logical_xor(x.relu()),
+    ),
     "not numbers": lambda x: (x.log().isnan(), (1 / x.relu()).isinf(), x.log().isfinite()),
     "casts": lambda x: (x.double() + 1, whole(x).float(), whole(x).bool(), x.int()),
-    "booleans": lambda x: ((x > 0) + (x > 1), (x > 0) * (x < 1), (x > 0).tril(), (x > 0) == (x > 1)),
+    "booleans": lambda x: (
+        (x > 0) + (x > 1),
+        (x > 0) * (x < 1),
+        (x > 0).tril(),
+        (x > 0) == (x > 1),
+    ),
     "bytes": lambda x: (whole(x).abs().to(ng.uint8) * 100, whole(x).int().amax(1), whole(x) ** 2),
     "sums": lambda x: (x.sum((1, 3)), x.mean(0, keepdim=True), x.mean().sum(), x.cumsum(2)),
     "statistics": lambda x: (x.amin(-1), x.max(), x.std(1), x.norm(dim=2), x.logsumexp(1)),
@@ -78,7 +99,12 @@ CASES = {
     "ranks": lambda x: (*x.max(1), x.argmin(-1), *x.topk(2), *x.sort(2), *x.median(1)),
     "ties": lambda x: (x.round().argmax(1), x.round().argsort(), x.round().argsort(1, True)),
     "products": lambda x: (x @ W.T, x @ x.mT, x @ ROW, ng.einsum("nijk,nljk->nil", x, x)),
-    "shapes": lambda x: (x.flatten(1), x.permute(2, 0, 3, 1), x.reshape(-1, 3), x.repeat(2, 1, 2, 1)),
+    "shapes": lambda x: (
+        x.flatten(1),
+        x.permute(2, 0, 3, 1),
+        x.reshape(-1, 3),
+        x.repeat(2, 1, 2, 1),
+    ),
     "copies": lambda x: (x, x.clone(), x.detach(), x[:, :1].expand(-1, 3, -1, -1), V * 2),
     "joins": lambda x: (ng.cat([x, x * 2]), ng.stack([x, -x], 2), *x.chunk(2, 1), x.roll(2, 3)),
     "pads": lambda x: (ng.pad(x, (1, 2, 0, -1), value=3.0), ng.pad(x, (2, 1), mode="reflect")),
@@ -86,12 +112,23 @@ CASES = {
     "indices": lambda x: (x[:, [2, 0]], x[:, MASK], x[:, [0, 1], :, [2, -1]], x.diagonal(1, 2, 3)),
     "chosen by value": lambda x: (x[ng.arange(len(x)), 0, 0, labels(x)], TABLE[labels(x)]),
     "gathers": lambda x: (x.gather(3, x.argsort()[:, :2, :, :3]), ng.one_hot(labels(x), 6)),
-    "scatters": lambda x: (x.scatter(3, x.argsort()[..., :2], 0.0), x.scatter_add(1, x.argsort(1) // 2, x)),
+    "scatters": lambda x: (
+        x.scatter(3, x.argsort()[..., :2], 0.0),
+        x.scatter_add(1, x.argsort(1) // 2, x),
+    ),
     "assignments": lambda x: (assigned(x, np.s_[:, 1, ::2], ROW), assigned(x, np.s_[:, MASK], 0)),
     "masked assignments": lambda x: (assigned(x, x < 0, 0), assigned(x, x[..., 0] > 0, ROW)),
-    "spread": lambda x: Spread.apply(x, ng.tensor([0] * 6), key=(..., INPUT), shape=(*x.shape[:3], 2)),
+    "spread": lambda x: Spread.apply(
+        x, ng.tensor([0] * 6), key=(..., INPUT), shape=(*x.shape[:3], 2)
+    ),
     "in place": in_place,
-    "activations": lambda x: (x.relu(), ng.leaky_relu(x, 0.2), ng.softplus(x), ng.silu(x), ng.elu(x)),
+    "activations": lambda x: (
+        x.relu(),
+        ng.leaky_relu(x, 0.2),
+        ng.softplus(x),
+        ng.silu(x),
+        ng.elu(x),
+    ),
     "gelu": lambda x: (ng.gelu(x), ng.gelu(x, "tanh")),
     "softmax": lambda x: (x.softmax(1), x.log_softmax(-1)),
     "dense": lambda x: (ng.linear(x, W, V[:3], activation="tanh"), ng.linear(x[:, 0, 0], W)),
@@ -108,16 +145,6 @@ CASES = {
         ng.avg_pool2d(x, 3, 2, 1),
         ng.adaptive_avg_pool2d(x, (2, 4)),
         ng.interpolate(x, scale_factor=2, mode="bilinear"),
-    ),
-    "fused pooling": lambda x: (
-        OPS["PooledConvolution"].apply(
-            x, FILTERS, stride=(1, 1), padding=(1, 1), dilation=(1, 1), groups=1,
-            activation="relu", pool=(2, 2),
-        ),
-        OPS["PooledBatchNorm"].apply(
-            x, V.abs(), V, eps=1e-5, statistics=[],
-            window={"kernel": (2, 2), "stride": (2, 2), "padding": (0, 0), "dilation": (1, 1)},
-        ),
     ),
     "channel norms": lambda x: (
         ng.batch_norm(x, V, V.abs(), -V, V, eps=0.1),
@@ -139,10 +166,7 @@ CASES = {
         ng.binary_cross_entropy(x.sigmoid(), (x > 0).float()),
         ng.binary_cross_entropy_with_logits(x, (x > 1).float(), reduction="none"),
     ),
-}  # fmt: skip
-
-#: Built-in ops that trace refuses by name, rather than exports.
-REFUSED = set()
+}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -150,18 +174,45 @@ def test_onnxruntime_agrees(name, exported):
     exported(CASES[name], lambda n: ng.randn(n, 4, 5, 6))
 
 
-def test_every_op_has_a_case():
-    class Seen(Observer, set):
-        wants_every_op = True
-
-        def op_ran(self, op, inputs, output):
-            self.add(type(op).__name__)
-
-    with Seen() as seen:
-        for case in CASES.values():
-            case(ng.randn(2, 4, 5, 6))
-    assert OPS.keys() - seen == REFUSED
+def test_every_op_has_a_rule_or_a_definition():
     assert RULES.keys() <= OPS.keys()
+    assert [
+        name for name, op in OPS.items() if name not in RULES and not issubclass(op, Fused)
+    ] == []
+
+
+#: The rows of the table that no graph can follow, and the words in which each is refused.
+REFUSED = {
+    "boolean mask": r"\[(:, |0, )?(mask|rows|\w > \d+)\b|masked_select",
+    "read into Python": r"where\(mask\)|allclose|nonzero|unique|bincount|one_hot\(labels\)"
+    r"|repeat_interleave\(labels|x\[labels\[0\]\]",
+    "gives NaN": "special",
+    "random numbers": "rand|[dD]ropout",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("row", [row for row in ROWS if row.names], ids=str)
+def test_every_row_of_the_op_table_exports_or_is_refused(row):
+    function, layer = row.build()
+    example = tuple(ng.tensor(array[None]) for array in row.arrays())
+
+    def of_first_row(*batches):
+        return function(*(batch[0].clone() for batch in batches))
+
+    try:
+        found = ng.export.trace(of_first_row, example)(*example)
+    except ng.export.ExportError as error:
+        if any(
+            words in str(error) and re.search(rows, str(row)) for words, rows in REFUSED.items()
+        ):
+            return
+        raise
+    if layer is not None:
+        layer.eval()
+    found = found if isinstance(found, tuple) else [found]
+    for ours, theirs in zip(of_first_row(*example), found, strict=True):
+        np.testing.assert_allclose(theirs, ours.numpy(), rtol=1e-4, atol=1e-5, strict=True)
 
 
 def test_small_arguments_keep_their_digits(exported):

@@ -100,6 +100,7 @@ def main():
         train = DataLoader(data(seed=trainer.rank), 8)
     trainer.fit(train, validation, epochs=4, resume=args.resume)
     np.savez(f"{args.path}-{trainer.rank}", **trainer.model.state_dict())
+    print(f"threads: {ng.get_num_threads()}")
 
 
 if __name__ == "__main__":

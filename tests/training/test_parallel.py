@@ -7,6 +7,8 @@ import sysconfig
 import numpy as np
 import pytest
 
+import nanograd as ng
+from nanograd.kernels.threads import default_count
 from nanograd.training.container import read
 from tests.training import runs
 
@@ -17,12 +19,13 @@ pytestmark = pytest.mark.slow
 def mpiexec():
     pytest.importorskip("mpi4py")
     folders = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    environment = {key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"}
 
     def run(*arguments, ranks=2):
         command = [shutil.which("mpiexec", path=folders), "-n", str(ranks), sys.executable]
         return subprocess.run(
             [*command, runs.__file__, "--parallel", *arguments],
-            env=os.environ | {"OMP_NUM_THREADS": "1", "MPIEXEC_TIMEOUT": "80"},
+            env=environment | {"MPIEXEC_TIMEOUT": "50"},
             capture_output=True,
             text=True,
             timeout=60,
@@ -68,6 +71,12 @@ def test_trouble_on_one_rank_ends_the_job(mpiexec, flag, words, tmp_path):
     job = mpiexec(tmp_path / "run", flag)
     assert job.returncode != 0
     assert words in job.stderr
+
+
+def test_ranks_on_one_machine_share_its_cores(mpiexec, tmp_path, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    expected = max(default_count() // 2, 1) if ng.kernels.compiled else 1
+    assert mpiexec(tmp_path / "run").stdout.count(f"threads: {expected}") == 2
 
 
 def test_without_mpi4py_the_error_says_what_to_install(monkeypatch):

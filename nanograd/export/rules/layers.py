@@ -74,7 +74,8 @@ def _layer_norm(g: Graph, x: Value, *affine: Value, dims: int, eps: float, centr
 
 def _lookup(g: Graph, weight: Value, ids: Value, padding: int | None) -> str:
     # Gather would count a negative id from the end. Moved past the end, it is an error, as ours is.
-    return g.Gather(weight, g.Where(g.Less(ids, np.int64(0)), g.Shape(weight, end=1), ids))
+    past_the_end = g.Squeeze(g.Shape(weight, end=1))
+    return g.Gather(weight, g.Where(g.Less(ids, np.int64(0)), past_the_end, ids))
 
 
 #: For each cell: the node, where each of its gates is among ours, and its attributes.
