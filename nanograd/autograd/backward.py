@@ -91,7 +91,7 @@ def _gradients(
     create_graph: bool,
 ) -> dict[Any, Value]:
     retain = create_graph if retain_graph is None else retain_graph
-    seeds = [_seed(*pair, create_graph) for pair in zip(roots, gradients, strict=True)]
+    seeds = [_seed(root, gradients[i], create_graph) for i, root in enumerate(roots)]
     previous, state.grad_enabled = state.grad_enabled, create_graph
     try:
         grads = walk(roots, seeds, targets, retain)

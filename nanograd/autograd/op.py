@@ -49,6 +49,7 @@ class Op:
     overwrites_grad: ClassVar[bool] = False
 
     needs: Sequence[bool]  #: For each input, whether its gradient is wanted.
+    tracked: Sequence[bool]  # what `needs` is unless a walk wants only some gradients
     settings: dict[str, Any]  # the keyword arguments of apply
     parents: Sequence[Node | None] = ()  # one for each input; None where it is untracked
     shapes: Sequence[tuple[int, ...]]  # of the inputs
@@ -86,7 +87,7 @@ class Op:
             shapes.append(array.shape)
             needs.append(tracked)
             parents.append((x._node or x) if tracked else None)
-        op.needs = needs
+        op.needs = op.tracked = needs
         observers = state.observers
         for observer in observers:
             observer.op_started(op, inputs)
@@ -142,6 +143,6 @@ def rejoin(array: Array, node: Node | None) -> Tensor:
     if node is not None:
         link = tensor._node = Identity()
         link.settings, link.parents, link.needs, link.shapes = {}, [node], [True], [array.shape]
-        link.order, link.saved = next(_clock), []
+        link.order, link.saved, link.tracked = next(_clock), [], [True]
         tensor._requires_grad = True
     return tensor

@@ -37,6 +37,7 @@ def ops_behind(roots: Sequence[Tensor], oldest: int = 0) -> list[Op]:
     return sorted(found, key=attrgetter("order"), reverse=True)
 
 
+@np.errstate(all="ignore")  # a NaN is for anomaly mode to report, with its cause
 def walk(
     roots: Sequence[Tensor],
     seeds: Sequence[Value],
@@ -51,21 +52,20 @@ def walk(
     for observer in state.observers:
         observer.backward_started(roots, ops)
     grads: dict[Node, Value] = {}
-    for root, seed in zip(roots, seeds, strict=True):
-        _accumulate(grads, root._node or root, seed)
-    with np.errstate(all="ignore"):  # a NaN is for anomaly mode to report, with its cause
-        for op in ops:
-            # Every op that used this one's output is newer, so its gradient is complete.
-            try:
-                if op.hooks and op in grads:
-                    grads[op] = _run_hooks(op.hooks, grads[op])
-                if op in grads and True in op.needs:
-                    _pass_back(op, grads, keep=targets is not None and op in targets)
-            except Exception as error:
-                _announce(op, error)
-                raise
-            if not retain_graph and True in op.needs:
-                op.saved = op.cache = None
+    for i, root in enumerate(roots):
+        _accumulate(grads, root._node or root, seeds[i])
+    for op in ops:
+        # Every op that used this one's output is newer, so its gradient is complete.
+        try:
+            if op.hooks and op in grads:
+                grads[op] = _run_hooks(op.hooks, grads[op])
+            if op in grads and True in op.needs:
+                _pass_back(op, grads, targets is not None and op in targets)
+        except Exception as error:
+            _announce(op, error)
+            raise
+        if not retain_graph and True in op.needs:
+            op.saved = op.cache = None
     for node in grads:
         if isinstance(node, Tensor) and node._hooks:
             grads[node] = _run_hooks(node._hooks, grads[node])
@@ -77,7 +77,7 @@ def _plan(roots: Sequence[Tensor], targets: Collection[Node] | None) -> list[Op]
     if targets is None:
         ops = ops_behind(roots)
         for op in ops:
-            op.needs = [parent is not None for parent in op.parents]
+            op.needs = op.tracked
     else:
         ops = ops_behind(roots, min(t.order if isinstance(t, Op) else 0 for t in targets))
         useful: set[Node | None] = set(targets)
