@@ -12,6 +12,7 @@ from nanograd.autograd.convert import as_tensor
 from nanograd.autograd.dtypes import Array, float64
 from nanograd.autograd.errors import GraphError, NanogradError
 from nanograd.autograd.modes import enable_grad
+from nanograd.autograd.ops.join import cat
 from nanograd.autograd.tensor import Tensor, wrap
 
 __all__ = ["GradcheckError", "gradcheck"]
@@ -53,10 +54,10 @@ def gradcheck(
         for x in floats:
             x._array, x._requires_grad = x._array.astype(float64), x in checked
         with enable_grad():
-            function = _to_one_number(lambda: fn(*args), seed=0)
+            function = _flattened(lambda: fn(*args))
             for level in range(1, order + 1):
                 _compare(function, checked, level, eps, atol, rtol)
-                function = _to_one_number(_derivative(function, list(checked)), seed=level)
+                function = _derivative(function, list(checked))
     except GradcheckError:
         if raise_exception:
             raise
@@ -67,41 +68,45 @@ def gradcheck(
     return True
 
 
-def _to_one_number(function: Callable[[], Any], seed: int) -> Callable[[], Tensor]:
-    """A fixed, random weighted sum of the outputs. A plain sum would hide swapped gradients."""
+def _flattened(function: Callable[[], Any]) -> Callable[[], Tensor]:
+    """The function with all its outputs in one float64 vector."""
 
-    def weighted() -> Tensor:
-        outputs, weights = function(), np.random.default_rng(seed)
-        total = wrap(np.zeros(()))
-        for y in map(as_tensor, outputs if isinstance(outputs, list | tuple) else [outputs]):
-            total = total + (y * wrap(weights.uniform(0.5, 1.5, y.shape))).sum()
-        return total
+    def flat() -> Tensor:
+        outputs = function()
+        several = outputs if isinstance(outputs, list | tuple) else [outputs]
+        return cat([as_tensor(y, float64).reshape(-1) for y in several])
 
-    return weighted
+    return flat
 
 
-def _derivative(function: Callable[[], Tensor], inputs: Sequence[Tensor]) -> Callable[[], Any]:
-    return lambda: _gradients(function(), inputs, create_graph=True)
+def _weights(count: int) -> Array:
+    """A fixed, random weight for each output. A plain sum would hide swapped gradients."""
+    return np.random.default_rng(count).uniform(0.5, 1.5, count)
 
 
-def _gradients(y: Tensor, inputs: Sequence[Tensor], create_graph: bool) -> list[Tensor]:
+def _derivative(function: Callable[[], Tensor], inputs: Sequence[Tensor]) -> Callable[[], Tensor]:
+    return _flattened(lambda: _gradients(y := function(), inputs, _weights(len(y)), True))
+
+
+def _gradients(
+    y: Tensor, inputs: Sequence[Tensor], weights: Array, create_graph: bool = False
+) -> list[Tensor]:
     found: Sequence[Any] = [None] * len(inputs)
     if y.requires_grad:
-        found = grad(y, inputs, create_graph=create_graph, allow_unused=True)
+        found = grad(y, inputs, weights, True, create_graph, allow_unused=True)
     return [wrap(np.zeros(x.shape)) if g is None else g for x, g in zip(inputs, found, strict=True)]
 
 
-def _differences(function: Callable[[], Tensor], x: Tensor, eps: float) -> Array:
-    centre, slopes = x._array, np.empty(x.shape)
-    for index in np.ndindex(x.shape):
-        ends = []
-        for step in (eps, -eps):
-            x._array = centre.copy()
-            x._array[index] += step
-            ends.append(function().item())
-        slopes[index] = (ends[0] - ends[1]) / (2 * eps)
+def _slopes(function: Callable[[], Tensor], x: Tensor, index: tuple[int, ...], eps: float) -> Array:
+    """How every output changes when one element of ``x`` is nudged."""
+    centre, ends = x._array, []
+    for step in (eps, -eps):
+        x._array = centre.copy()
+        x._array[index] += step
+        ends.append(function()._array)
     x._array = centre
-    return slopes
+    with np.errstate(invalid="ignore"):  # an output that stays at -inf has not changed
+        return np.where(ends[0] == ends[1], 0, (ends[0] - ends[1]) / (2 * eps))
 
 
 def _compare(
@@ -112,16 +117,23 @@ def _compare(
     atol: float,
     rtol: float,
 ) -> None:
-    for x, gradient in zip(inputs, _gradients(function(), list(inputs), False), strict=True):
-        ours, measured = gradient._array, _differences(function, x, eps)
-        excess = np.nan_to_num(abs(ours - measured) - atol - rtol * abs(measured), nan=np.inf)
-        if (excess > 0).any():
-            worst = tuple(map(int, np.unravel_index(excess.argmax(), x.shape)))
+    y = function()
+    weights = _weights(len(y))
+    for x, gradient in zip(inputs, _gradients(y, list(inputs), weights), strict=True):
+        measured = np.empty(x.shape)
+        for index in np.ndindex(x.shape):
+            measured[index] = _slopes(function, x, index, eps) @ weights
+        excess = abs(gradient._array - measured) - atol - rtol * abs(measured)
+        if not (excess <= 0).all():
+            worst = tuple(map(int, np.unravel_index(np.argmax(excess), x.shape)))
+            # Take the weighted sum apart, to show slopes that the reader can check by hand.
+            slopes, outputs = _slopes(function, x, worst, eps), np.arange(len(y))
+            ours = [_gradients(y, [x], outputs == i)[0]._array[worst] for i in outputs]
+            i = int(np.argmax(abs(ours - slopes)))
             raise GradcheckError(
                 f"The derivative of order {order} is wrong for input {inputs[x]} at element "
-                f"{worst}, where the input is {x._array[worst]:.6g}: backward gives "
-                f"{ours[worst]:.6g} and finite differences give {measured[worst]:.6g}. "
-                f"(Both include a random weight on each output.) {(excess > 0).sum()} of "
-                f"{excess.size} elements disagree. Check the backward formula, and that the "
-                "function is neither random nor at a kink there."
+                f"{list(worst)}, where the input is {x._array[worst]:.6g}.\nFor element {i} of "
+                f"the output, backward gives {ours[i]:.6g} and finite differences give "
+                f"{slopes[i]:.6g}.\nCheck the backward formula, and that the function is neither "
+                "random nor at a kink there."
             )

@@ -1,0 +1,160 @@
+"""
+Regression and gradient descent
+===============================
+
+Why does the same learning rate fit one straight line and blow up on another? We fit a line by
+hand, and find that the answer lies in the units of the data.
+"""
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+import nanograd as ng
+from nanograd.layer import Dense
+from nanograd.optimizer import SGD
+
+ng.manual_seed(0)
+
+# %%
+# We make up 200 flats, each with a floor area in square metres and a rent in hundreds. Since we
+# chose the rule, we know what the fit should find: a slope near 0.1 and an intercept near 4.
+
+area = 30 + 90 * ng.rand(200)
+rent = 0.1 * area + 4 + 0.5 * ng.randn(200)
+
+# %%
+# Gradient descent, by hand
+# -------------------------
+# The model is :math:`wx + b`, and the loss is the mean squared error. The gradient points the way
+# in which the loss rises fastest, so each step goes the other way, by the *learning rate* times
+# the gradient. The update is not part of the model, so it happens inside ``no_grad``.
+
+
+def descend(x, y, lr, steps):
+    w = ng.tensor(0.0, requires_grad=True)
+    b = ng.tensor(0.0, requires_grad=True)
+    path = []
+    for _ in range(steps):
+        loss = ((w * x + b - y) ** 2).mean()
+        path.append((w.item(), b.item(), loss.item()))
+        loss.backward()
+        with ng.no_grad():
+            w -= lr * w.grad
+            b -= lr * b.grad
+        w.grad = b.grad = None
+    return np.array(path)  # a row of w, b and the loss for each step
+
+
+# %%
+# **Predict:** is 0.1 a good rate?
+
+wild = descend(area, rent, lr=0.1, steps=5)
+for step, (w, _, loss) in enumerate(wild):
+    print(f"step {step}: w = {w:10.3g}, loss = {loss:.3g}")
+assert wild[-1, 2] > 1e20 and (wild[1:-1, 0] * wild[2:, 0] < 0).all()
+
+# %%
+# Each step jumps over the best ``w`` and lands further away on the other side. The obvious repair
+# is a smaller rate. It has to be about a thousand times smaller:
+
+slow = descend(area, rent, lr=0.0001, steps=1000)
+print("after 1000 steps: w = {:.3f}, b = {:.3f}, loss = {:.3f}".format(*slow[-1]))
+assert slow[-1, 1] < 0.5 and slow[-1, 2] > 1
+
+# %%
+# That is stable, but the intercept has hardly moved. A change in ``w`` is multiplied by an area of
+# about 75, and a change in ``b`` by 1. So the loss is a ravine: steep across, and nearly flat along
+# its floor. The rate must be small enough for the steep direction, and then crawls in the flat one.
+#
+# Change the units
+# ----------------
+# *Standardise* the input: subtract its mean, and divide by its standard deviation. Then ``w`` and
+# ``b`` matter equally, and the rate that blew up works.
+
+mean, spread = area.mean().item(), area.std().item()
+standard = (area - mean) / spread
+quick = descend(standard, rent, lr=0.1, steps=50)
+
+w, b, loss = quick[-1]
+slope, intercept = w / spread, b - w * mean / spread  # back in square metres
+exact = np.polyfit(area.numpy(), rent.numpy(), 1)
+print(f"after 50 steps:   w = {slope:.3f}, b = {intercept:.3f}, loss = {loss:.3f}")
+print(f"least squares:    w = {exact[0]:.3f}, b = {exact[1]:.3f}")
+assert np.allclose([slope, intercept], exact, rtol=1e-3)
+
+fig, axes = plt.subplots(1, 2, figsize=(8, 3.6), layout="constrained")
+for ax, x, path, ws, bs, title in [
+    (axes[0], area, slow, (-0.1, 0.3), (-10, 20), "square metres: 1000 steps"),
+    (axes[1], standard, quick, (-6, 11), (-1, 16), "standardised: 50 steps"),
+]:
+    grid_w, grid_b = ng.meshgrid(ng.linspace(*ws, 120), ng.linspace(*bs, 120), indexing="xy")
+    losses = ((grid_w[..., None] * x + grid_b[..., None] - rent) ** 2).mean(dim=-1)
+    ax.contour(grid_w, grid_b, losses, levels=[0.5, 2, 8, 32, 72, 128], colors="lightgray")
+    ax.plot(path[:, 0], path[:, 1], ".-", label="the steps")
+    ax.plot(*np.polyfit(x.numpy(), rent.numpy(), 1), "*", markersize=12, label="the best fit")
+    ax.set(title=title, xlabel="w", ylabel="b")
+axes[1].legend(loc="lower right")
+plt.show()
+
+# %%
+# The grey lines join points of equal loss. On the left, the steps drop into the ravine and stall.
+# On the right, the loss is a round bowl, and they head straight for the bottom.
+#
+# With the library
+# ----------------
+# ``Dense`` holds ``w`` and ``b``, and ``SGD`` makes the update that we wrote. A layer takes one row
+# for each example, so the data becomes columns.
+
+model = Dense(1, 1)
+optimizer = SGD(model.parameters(), lr=0.1)
+for _ in range(50):
+    loss = ng.mse_loss(model(standard.reshape(-1, 1)), rent.reshape(-1, 1))
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+print(f"loss = {loss:.3f}")
+assert abs(loss.item() - quick[-1, 2]) < 1e-3
+
+# %%
+# Exercises
+# ---------
+# **1.** The loss stops near 0.25. Why not at 0?
+
+# Solution 1
+# We added noise with a standard deviation of 0.5, and no line can predict it. The true rule does
+# no better.
+floor = ((0.1 * area + 4 - rent) ** 2).mean().item()
+print(f"loss of the true rule: {floor:.3f}")
+assert quick[-1, 2] <= floor < 0.35
+
+# %%
+# **2.** On standardised data, a step multiplies the distance to the best fit by about
+# ``1 - 2 * lr``. Which rate is fastest, and where does descent start to diverge?
+
+# Solution 2
+# At 0.5 one step is enough. Above 1, the factor is below -1 and the distance grows.
+after = {lr: descend(standard, rent, lr, steps=20)[:, 2] for lr in (0.1, 0.5, 0.9, 1.1)}
+for lr, losses in after.items():
+    print(f"rate {lr}: loss after 1 step {losses[1]:7.2f}, after 19 steps {losses[19]:9.2f}")
+assert after[0.5][1] < 0.35 and after[0.9][19] < 1 and after[1.1][19] > after[1.1][0]
+
+# %%
+# **3.** One rent is mistyped as 1000. Fit with ``ng.mse_loss`` and with ``ng.l1_loss``. Which fit
+# suffers less?
+
+# Solution 3
+# The gradient of a squared error grows with the error, so one wild point drags the whole line.
+# Under the absolute error, every point pulls equally hard.
+x, typo = standard.reshape(-1, 1), rent.reshape(-1, 1).clone()
+typo[0] = 1000
+damage = {}
+for loss_fn in (ng.mse_loss, ng.l1_loss):
+    model = Dense(1, 1)
+    optimizer = SGD(model.parameters(), lr=0.1)
+    for _ in range(300):
+        optimizer.zero_grad()
+        loss_fn(model(x), typo).backward()
+        optimizer.step()
+    damage[loss_fn] = ng.mse_loss(model(x).flatten(), rent).item()
+    print(f"fitted with {loss_fn.__name__}: error on the true rents {damage[loss_fn]:.2f}")
+assert damage[ng.l1_loss] < 0.35 and damage[ng.mse_loss] > 10
