@@ -7,20 +7,22 @@ their gradients, so they make the same update and their weights stay the same.
 from __future__ import annotations
 
 import hashlib
+import math
 import os
 import sys
 import traceback
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from nanograd import kernels
-from nanograd.autograd.convert import as_tensor
-from nanograd.autograd.errors import ShapeError
-from nanograd.autograd.ops.join import cat
+from nanograd.autograd.dtypes import Array
+from nanograd.autograd.errors import DTypeError, ShapeError
+from nanograd.autograd.op import Op, Value
 from nanograd.autograd.random import generator
 from nanograd.autograd.tensor import Tensor, wrap
 from nanograd.kernels.threads import default_count
@@ -66,8 +68,32 @@ def join_ranks() -> Alone:
     return Ranks(MPI) if MPI.COMM_WORLD.size > 1 else Alone()
 
 
+class AllGather(Op):
+    """y = every rank's rows, end to end. Each rank takes back the gradient of its own rows.
+
+    No other rank has those, and the ranks' gradients get averaged, so it counts ``size`` times.
+    """
+
+    saves = "nothing"
+    ranks: Ranks
+    edges: list[int]  # where each rank's rows start, and where the last one's end
+
+    # Not called forward, which would list it among the ops that are tested in one process.
+    def run_forward(self, arrays: Sequence[Array]) -> Array:
+        (x,), ranks = arrays, self.ranks
+        y = np.empty((self.edges[-1], *x.shape[1:]), x.dtype)
+        counts = [(stop - start) * math.prod(x.shape[1:]) for start, stop in pairwise(self.edges)]
+        ranks.world.Allgatherv(np.ascontiguousarray(x), (y, counts))
+        return y
+
+    def backward(self, grad: Value) -> Value:
+        return grad[self.edges[self.ranks.rank] : self.edges[self.ranks.rank + 1]] * self.ranks.size
+
+
 class Ranks(Alone):
     """One of several processes. Every rank must call these methods in the same order."""
+
+    checks_left = 5  # batches to compare: data that differs at all differs from the start
 
     def __init__(self, mpi: Any) -> None:
         self.mpi, self.world = mpi, mpi.COMM_WORLD
@@ -99,60 +125,64 @@ class Ranks(Alone):
         sum, for class weights and for ``ignore_index``.
         """
         rows = len(batch[0])
+        self._check_same_data(batch[-1])
         if rows < 2 * self.size:  # too few to share, since batch norm needs two
             return model(*batch[:-1])
-        start, stop = (rows * rank // self.size for rank in (self.rank, self.rank + 1))
+        edges = [rows * rank // self.size for rank in range(self.size + 1)]
+        mine = slice(edges[self.rank], edges[self.rank + 1])
         stream = generator().bit_generator
-        shared = stream.state  # shuffles and augments alike on all ranks; dropout must differ
-        own = hashlib.blake2b(repr((shared, step, self.rank)).encode(), digest_size=16).digest()
-        stream.state = shared | {"state": shared["state"] | {"state": int.from_bytes(own)}}
+        shared: Any = stream.state  # shuffles and augments alike on all ranks; dropout must differ
+        seed = b"%x %x %x" % (shared["state"]["state"], step, self.rank)
+        own = int.from_bytes(hashlib.blake2b(seed, digest_size=16).digest())
+        stream.state = shared | {"state": shared["state"] | {"state": own}}
         try:
-            output = model(*(part[start:stop] for part in batch[:-1]))
+            output = model(*[part[mine] for part in batch[:-1]])
         finally:
             stream.state = shared
-        targets = batch[-1]._array.tobytes() if isinstance(batch[-1], Tensor) else b""
-        return self._gathered(output, stop - start, rows, zlib.crc32(targets))
+        return self._gathered(output, edges)
 
-    def _gathered(self, output: Any, mine: int, rows: int, checksum: int) -> Any:
+    def _check_same_data(self, targets: Any) -> None:
+        if self.checks_left and isinstance(targets, Tensor):
+            self.checks_left -= 1
+            if len(set(self.world.allgather(zlib.crc32(targets._array.tobytes())))) > 1:
+                raise ValueError(
+                    "The ranks have different data. Give each the whole data set, and call "
+                    "ng.manual_seed, and seed NumPy, before making or splitting it."
+                )
+
+    def _gathered(self, output: Any, edges: list[int]) -> Any:
+        mine = edges[self.rank + 1] - edges[self.rank]
+        if isinstance(output, Tensor):
+            if not output.ndim:  # a penalty, taken to be a mean over the rows
+                return self._gathered((output / edges[-1]).expand(mine), edges).sum()
+            each, left_over = divmod(output.shape[0], mine)  # a model may flatten its sequences
+            if left_over:
+                raise ShapeError(
+                    f"The model turned {mine} rows into an output of shape {output.shape}. "
+                    "With data_parallel=True, the batch must be dim 0 of every output."
+                )
+            return AllGather.apply(output, ranks=self, edges=[edge * each for edge in edges])
         if isinstance(output, Mapping):
-            return {key: self._gathered(x, mine, rows, checksum) for key, x in output.items()}
+            return {key: self._gathered(part, edges) for key, part in output.items()}
         if isinstance(output, tuple | list):
-            parts = [self._gathered(x, mine, rows, checksum) for x in output]
+            parts = [self._gathered(part, edges) for part in output]
             return type(output)(*parts) if hasattr(output, "_fields") else type(output)(parts)
-        if output is None:
-            return None
-        output = as_tensor(output).clone()
-        if not output.ndim:  # a penalty, taken to be a mean over the rows
-            return self._gathered((output / rows).expand(mine), mine, rows, checksum).sum()
-        if len(output) % mine:
-            raise ShapeError(
-                f"The model turned {mine} rows into an output of shape {output.shape}. "
-                "With data_parallel=True, the batch must be dim 0 of every output."
-            )
-        arrays, checksums = zip(*self.world.allgather((output._array, checksum)), strict=True)
-        if len(set(checksums)) > 1:
-            raise ValueError(
-                "The ranks have different data. Give each the whole data set, and call "
-                "ng.manual_seed, and seed NumPy, before making or splitting it."
-            )
-        if output.requires_grad:  # no other rank has these rows, and the gradients get averaged
-            output.register_hook(lambda grad: grad * self.size)
-        return cat([output if i == self.rank else wrap(part) for i, part in enumerate(arrays)])
+        if output is not None:
+            raise DTypeError(f"Ranks can share tensors, and the model gave a {type(output)}.")
+        return None
 
     def average(self, optimizer: Optimizer, buffers: Buffers) -> None:
         parameters = [p for p in optimizer.parameters() if p._requires_grad]
         # A message costs time however short it is, so all the gradients travel in one. It ends
         # with a 1 for each that exists: a parameter that no rank used must not be stepped.
         grads = [np.zeros_like(p._array) if p._grad is None else p._grad._array for p in parameters]
-        exists = np.array([p._grad is not None for p in parameters])
-        flat = np.concatenate([*(grad.reshape(-1) for grad in grads), exists])
+        flat = np.concatenate([*grads, np.array([p._grad is not None for p in parameters])], None)
         self.world.Allreduce(self.mpi.IN_PLACE, flat)
-        flat /= self.size
+        flat *= 1 / self.size
         start = 0
-        for parameter, used in zip(parameters, flat[-len(parameters) :], strict=True):
-            stop = start + parameter._array.size
-            parameter.grad = wrap(flat[start:stop].reshape(parameter.shape)) if used else None
-            start = stop
+        for parameter, grad, used in zip(parameters, grads, flat[-len(grads) :], strict=True):
+            mean = flat[start : (start := start + grad.size)].reshape(grad.shape)
+            parameter._grad = wrap(mean.astype(grad.dtype, copy=False)) if used else None
         if buffers.places:
             everyone = self.world.allgather({k: t._array for k, t in buffers.changed().items()})
             for path, layer, name in buffers.places:
@@ -161,6 +191,7 @@ class Ranks(Alone):
 
     @contextmanager
     def together(self) -> Iterator[None]:
+        self.checks_left = 5
         try:
             yield
         except BaseException as error:
