@@ -1,0 +1,1 @@
+collect_ignore = ["pytorch"]  # whole programs, which test_programs.py runs
