@@ -8,6 +8,7 @@ import numpy as np
 
 from nanograd.autograd import dtypes
 from nanograd.autograd.dtypes import Array, DType, as_dtype, copy_in, float32
+from nanograd.autograd.errors import DTypeError
 from nanograd.autograd.op import Op, Value
 from nanograd.autograd.tensor import Tensor, method, wrap
 
@@ -36,6 +37,12 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     if not isinstance(data, Tensor):
         if not _holds_tensor(data):
             return tensor(data, dtype, device=device)
+        if isinstance(data, tuple) and isinstance(data[0], Tensor) and data[0].ndim:
+            raise DTypeError(
+                f"One tensor was expected, and this is a tuple of {len(data)} results, the first "
+                f"of shape {data[0].shape}. Recurrent layers, attention and max(dim) return "
+                "several: unpack them, as in output, _ = lstm(x). To join tensors, use ng.stack."
+            )
         from nanograd.autograd.ops.join import stack
 
         data = stack(data)

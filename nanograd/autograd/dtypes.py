@@ -72,6 +72,11 @@ def _as_array(data: Any) -> Array:
 
 def _as_numbers(data: Array) -> Array:
     """A table that mixes booleans, integers and floats arrives as an array of objects."""
+    if not data.ndim and data.item() is None:
+        raise DTypeError(
+            "A tensor was expected, and this is None. Check that forward ends with a return "
+            "statement. A .grad is None until backward() has run, and again after zero_grad()."
+        )
     for value in data.flat:
         if not isinstance(value, int | float | np.integer | np.floating | np.bool_):
             raise DTypeError(

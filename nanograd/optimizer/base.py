@@ -39,8 +39,6 @@ class Optimizer:
     [0.75, -0.75]
     """
 
-    _given: dict[Tensor, Tensor] | None = None  # the gradients, while `update` runs
-
     def __init__(self, parameters: Iterable[Any], defaults: Group) -> None:
         self.defaults = checks.settings(defaults)
         self.param_groups: list[Group] = []
@@ -68,9 +66,7 @@ class Optimizer:
 
     def gradients(self) -> dict[Tensor, Tensor]:
         """The gradient that a step uses, for each parameter that has one."""
-        if self._given is not None:
-            return self._given
-        return {p: p._grad for p in self.parameters() if p._grad is not None and p._requires_grad}
+        return {p: p._grad for p in self.parameters() if p._grad is not None}
 
     @property
     def lr(self) -> float:
@@ -100,7 +96,7 @@ class Optimizer:
                     parameter.grad = np.zeros_like(parameter._array)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Move each parameter that has a ``.grad`` and is not frozen.
+        """Move each parameter that has a ``.grad``.
 
         A ``closure`` is called first, to compute the gradients, and its result is returned.
         """
@@ -118,17 +114,17 @@ class Optimizer:
 
     def _step_group(self, group: Group) -> None:
         weights, gradients, states = [], [], []
-        given, slots, all_float32 = self._given, self.slots(group), True
+        slots, all_float32 = self.slots(group), True
         for parameter in group["params"]:
-            gradient = parameter._grad if given is None else given.get(parameter)
-            if gradient is None or not parameter._requires_grad:
+            if (gradient := parameter._grad) is None:
                 continue
             w, state = parameter._writable(), self.state[parameter]
             for slot in slots:
                 if slot not in state:
                     state[slot] = np.zeros_like(w)
             state["step"] = state.get("step", 0) + 1
-            all_float32 &= w.dtype == float32
+            # After model.float(), the state may still be float64.
+            all_float32 &= w.dtype == float32 and (not slots or state[slots[0]].dtype == float32)
             weights.append(w)
             gradients.append(gradient._array)
             states.append(state)
@@ -171,17 +167,20 @@ class Optimizer:
                     f"{name} has shape {parameter.shape}, and its gradient has shape "
                     f"{given[parameter].shape}. Pass the model that the gradients came from."
                 )
-        own = {p: given[p] for p in self.parameters() if p in given and p._requires_grad}
-        if given and not own:
+        if given and given.keys().isdisjoint(self.parameters()):
             raise GraphError(
                 "None of these gradients is for a parameter that this optimizer trains. If you "
                 "rebuilt or copied the model, build the optimizer from its parameters() again."
             )
-        self._given = own
+        # The gradients stand in for .grad during the step, so a subclass's own step() works too.
+        kept = {parameter: parameter._grad for parameter in self.parameters()}
         try:
+            for parameter in kept:
+                parameter._grad = given.get(parameter)
             self.step()
         finally:
-            self._given = None
+            for parameter, gradient in kept.items():
+                parameter._grad = gradient
 
     def slots(self, group: Group) -> tuple[str, ...]:
         """The names of the arrays to keep in each parameter's state. They start as zeros."""

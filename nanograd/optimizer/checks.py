@@ -75,8 +75,9 @@ def group(given: dict[str, Any], defaults: dict[str, Any], taken: list[Tensor]) 
     earlier = set(taken)
     for i, parameter in enumerate(named):
         if not isinstance(parameter, Tensor):
+            kind = "list" if isinstance(parameter, list) else type(parameter).__name__
             raise DTypeError(
-                f"Parameter {i} is a {type(parameter).__name__}, not a Tensor. Pass "
+                f"Parameter {i} is a {kind}, not a Tensor. Pass "
                 "model.parameters(), or a.parameters() + b.parameters() for two models."
             )
         if not parameter.is_leaf:

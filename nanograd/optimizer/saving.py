@@ -61,6 +61,8 @@ def restore(optimizer: Optimizer, saved: Mapping[str, Any]) -> None:
         slots = optimizer.slots(groups[-1])
         for parameter, i in zip(group["params"], stored["params"], strict=True):
             state = dict(unused.pop(i, {}))
+            if state and slots and "type" in saved and "step" not in state:
+                raise refusal(f"parameter {i} has no step")
             for slot in slots if state else ():
                 if slot not in state:
                     raise refusal(f"parameter {i} has no {slot}")
@@ -73,6 +75,8 @@ def restore(optimizer: Optimizer, saved: Mapping[str, Any]) -> None:
                     state[key] = np.array(copy_in(value, parameter.dtype), order="C")
                     if not hasattr(optimizer, "rule"):  # a hand-written step() works on Tensors
                         state[key] = wrap(state[key])
+            if state and slots:
+                state.setdefault("step", 1)  # PyTorch's SGD does not count its steps
             states[parameter] = state
     if unused:
         raise refusal(f"it has state for parameters {list(unused)}, which are in no group")

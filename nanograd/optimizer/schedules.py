@@ -62,7 +62,9 @@ class Schedule:
         for i, (ours, rate) in enumerate(zip(self.rates, present, strict=False)):
             if rate != ours:
                 self.base_rates[i] = self.base_rates[i] * rate / ours if ours else rate
-        self.base_rates += present[len(self.rates) :]  # groups added since
+        for rate in present[len(self.rates) :]:  # a group added since starts from its own rate
+            here = self.rate(self.steps, rate)
+            self.base_rates.append(rate * rate / here if here else rate)
         self.rates = present
 
     def state_dict(self) -> dict[str, Any]:
@@ -158,6 +160,11 @@ class CosineDecay(Schedule):
             raise RangeError(
                 f"warmup_steps is {warmup_steps} and T_max is {T_max}, which leaves no steps "
                 "for the decay. T_max counts the whole run, warm-up included."
+            )
+        if isinstance(optimizer, Optimizer) and self.eta_min > optimizer.lr:
+            raise RangeError(
+                f"eta_min, the last rate, is {eta_min}, above the optimizer's {optimizer.lr}. "
+                f"If you meant a warm-up, write warmup_steps={eta_min}."
             )
         super().__init__(optimizer)
 

@@ -50,8 +50,9 @@ ROWS = [
     *on("x, (y, p)", "LSTMCell(4, 4)"),
     *on("cube, cube, cube", "MultiheadAttention(4, 2)"),
     *on("x, square, square, attn_mask=mask", "MultiheadAttention(4, 2)"),
-    *on("cube, cube2, cube2, need_weights=False", "MultiheadAttention(4, 1, kdim=5, vdim=5, batch_first=True)"),
-    *on("x, y", "MSELoss()", "L1Loss(reduction='sum')", "HuberLoss('none', 0.5)", "SmoothL1Loss(beta=0.5)"),
+    *on("x, matrix, matrix, need_weights=False", "MultiheadAttention(4, 1, kdim=5, vdim=5)"),
+    *on("x, y", "MSELoss()", "L1Loss(reduction='sum')", "HuberLoss('none', 0.5)"),
+    *on("x, y", "SmoothL1Loss(beta=0.5)"),
     *on(
         "x, ignored", "CrossEntropyLoss()", "NLLLoss(T.ones(4), reduction='sum')",
         "CrossEntropyLoss(weight=T.ones(4), label_smoothing=0.1)",

@@ -23,7 +23,8 @@ ARITHMETIC = [
     "x.clamp_min(0.1)", "x.clamp_max(0.1)", "T.lerp(x, y, 0.25)", "T.lerp(x, v, p)",
     *kinks(
         "T.maximum(ties, ties.flip(0))", "ties.clamp(0, 1)", "ties**0", "ties**2", "ties.abs()",
-        "T.nan_to_num(special.float())", "special.nan_to_num(1.0, 9.0, -9.0)", "special.clamp(0, 1).detach()",
+        "T.nan_to_num(special.float())", "special.nan_to_num(1.0, 9.0, -9.0)",
+        "special.clamp(0, 1).detach()",
         "x.float() * 2", "x * x.detach()", "T.detach(x) + x", "x * x.data",
     ),
 ]  # fmt: skip
@@ -121,7 +122,8 @@ INDEXING = [
     Row("x[::-1, 3:0:-2]", pytorch="x.flip(0)[:, [3, 1]]"),
     "T.index_select(x, 1, repeats)", "T.masked_select(cube, mask)", "T.nonzero(n)",
     "T.gather(x, 1, index)", "matrix.gather(0, index)", "x.gather(-1, labels[:, None])",
-    "T.scatter(x, 1, distinct, y[:, :2])", "x.scatter(1, index, 2.0)", "T.scatter_add(x, 1, index, y[:, 2:])",
+    "T.scatter(x, 1, distinct, y[:, :2])", "x.scatter(1, index, 2.0)",
+    "T.scatter_add(x, 1, index, y[:, 2:])",
     "T.index_add(x, 1, repeats, y)", "T.unique(n, return_inverse=True, return_counts=True)",
     "T.bincount(repeats, minlength=5)",
     *(
@@ -130,7 +132,8 @@ INDEXING = [
             "z[1] = v", "z[:, 0] = 5", "z[1:, ::2] = s", "z[mask] = 0", "z[rows] = v",
             "z[mask] = y[mask]", "z[T.arange(3), labels] = u", "z[0] += v", "z[:, labels] *= 2",
             "z[0] = z[1] + z[2]", "z[1:] = z[:-1].clone()", "z[...] = column", "z[0] = v[None]",
-            "z += y", "z -= v", "z *= 3", "z /= positive", "z.add_(y, alpha=2)", "z.mul_(y).sub_(1)",
+            "z += y", "z -= v", "z *= 3", "z /= positive", "z.add_(y, alpha=2)",
+            "z.mul_(y).sub_(1)",
             "z.clamp_(-0.5, 0.5)", "z.masked_fill_(mask, 2)", "z.copy_(v)", "z.fill_(3)",
             "z.zero_()", "z.relu_()", "z.tanh_()", "z.exp_()", "z.addcmul_(y, v, value=2)",
             "z.addcdiv_(y, positive)", "z.lerp_(y, 0.1)", "z.scatter_(1, distinct, y[:, :2])",

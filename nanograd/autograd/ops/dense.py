@@ -65,6 +65,8 @@ def _features_error(shape: tuple[int, ...], wanted: int) -> ShapeError:
     per_example = math.prod(shape[1:])
     if len(shape) > 2 and per_example == wanted:
         repair = "Flatten each example first, with Flatten() or x.flatten(1)."
+    elif len(shape) == 2 and math.prod(shape) == wanted:
+        repair = "If this is one example, give the model a batch of one: x.unsqueeze(0)."
     elif wanted == 1:
         repair = "Give each number a row of its own with x.reshape(-1, 1)."
     elif len(shape) == 2 and shape[0] == wanted:

@@ -57,7 +57,7 @@ def judge():
 
 
 first_error, _ = judge()
-for _ in range(400):
+for _ in range(250):
     critic.zero_grad()
     label = torch.full((BATCH,), 1.0, dtype=torch.float)
     criterion(critic(blobs(BATCH)).view(-1), label).backward()

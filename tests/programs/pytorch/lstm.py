@@ -36,7 +36,7 @@ class Classifier(nn.Module):
 
 model, criterion = Classifier(), nn.CrossEntropyLoss()
 optimizer = optim.Adam(model.parameters(), lr=0.01)
-for epoch in range(4):
+for epoch in range(5):
     model.train()
     total = 0.0
     for x, y in DataLoader(train, batch_size=32, shuffle=True):

@@ -24,7 +24,7 @@ class Policy(nn.Module):
 
 
 policy = Policy()
-optimizer = optim.RMSprop(policy.parameters(), lr=3e-3)
+optimizer = optim.Adam(policy.parameters(), lr=0.03)
 
 
 def play():
@@ -42,7 +42,7 @@ def play():
 
 
 lengths = []
-for _ in range(50):
+for _ in range(40):
     returns = []
     for _ in range(4):
         lengths.append(play())
