@@ -25,7 +25,9 @@ def saved_tensors(model: Layer) -> dict[str, Tensor]:
     """Parameters and persistent buffers by key. A tied weight appears under each of its keys."""
     tensors: dict[str, Tensor] = {}
     for path, layer, members in model._tree():
-        own = [(name, member) for name, member in members if isinstance(member, Parameter)]
+        own: list[tuple[str, Tensor]] = [
+            (name, member) for name, member in members if isinstance(member, Parameter)
+        ]
         own += [(name, value) for name, value in layer._own_buffers() if layer._buffers[name]]
         tensors.update({joined(path, name): value for name, value in own})
     return tensors

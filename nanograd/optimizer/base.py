@@ -11,7 +11,7 @@ import numpy as np
 
 from nanograd import kernels
 from nanograd.autograd.convert import as_tensor
-from nanograd.autograd.dtypes import Array, float32
+from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import DTypeError, GraphError, RangeError, ShapeError
 from nanograd.autograd.modes import enable_grad
 from nanograd.autograd.modes import state as thread
@@ -114,25 +114,24 @@ class Optimizer:
 
     def _step_group(self, group: Group) -> None:
         weights, gradients, states = [], [], []
-        slots, all_float32 = self.slots(group), True
+        slots, compiled = self.slots(group), kernels.compiled is not None
         for parameter in group["params"]:
             if (gradient := parameter._grad) is None:
                 continue
             w, state = parameter._writable(), self.state[parameter]
-            for slot in slots:
-                if slot not in state:
-                    state[slot] = np.zeros_like(w)
-            state["step"] = state.get("step", 0) + 1
-            # After model.float(), the state may still be float64.
-            all_float32 &= w.dtype == float32 and (not slots or state[slots[0]].dtype == float32)
+            if len(state) <= len(slots):  # something is missing, as before the first step
+                state.setdefault("step", 0)
+                state.update({slot: np.zeros_like(w) for slot in slots if slot not in state})
+            state["step"] += 1
+            # The kernels take float32, and model.float() leaves the state as it was.
+            if w.itemsize != 4 or (slots and state[slots[0]].itemsize != 4):
+                compiled = False
             weights.append(w)
             gradients.append(gradient._array)
             states.append(state)
         if group.get("maximize"):
             gradients = [np.asarray(-g) for g in gradients]
-        if not (
-            all_float32 and kernels.compiled and self.kernel(weights, gradients, states, group)
-        ):
+        if not (compiled and self.kernel(weights, gradients, states, group)):
             with np.errstate(all="ignore"):
                 for w, g, state in zip(weights, gradients, states, strict=True):
                     self.rule(w, g, state, **group)
@@ -153,7 +152,8 @@ class Optimizer:
                 f"and a {type(grads).__name__}. Write loss, grads = step(model, x, y), and then "
                 "optimizer.update(model, grads)."
             )
-        named, given = dict(model.named_parameters()), {}
+        named: dict[str, Tensor] = dict(model.named_parameters())
+        given: dict[Tensor, Tensor] = {}
         for name, value in grads.items():
             if name not in named:
                 raise ShapeError(

@@ -106,6 +106,8 @@ IMAGES = [
         for mode in ("", ", mode='bilinear'", ", mode='bilinear', align_corners=True")
     ),
     "F.interpolate(signal, 14)", "F.interpolate(signal, scale_factor=3, mode='linear')",
+    "F.interpolate(images[None], scale_factor=2)", "F.interpolate(signal.repeat(1, 1, 60), 7)",
+    "F.interpolate(special.detach()[None, None], scale_factor=3)",
     *kinks("F.max_pool2d(ties[None], 2, 1)"),
 ]  # fmt: skip
 

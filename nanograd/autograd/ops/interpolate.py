@@ -1,4 +1,4 @@
-"""Resizing images and sequences, one side at a time. It is all indexing and weighted sums."""
+"""Resizing images and sequences, one side at a time."""
 
 from __future__ import annotations
 
@@ -7,15 +7,60 @@ from typing import Any
 
 import numpy as np
 
+from nanograd import kernels
 from nanograd.autograd.convert import as_float, as_tensor
+from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import RangeError, ShapeError
+from nanograd.autograd.fused import Fused
 from nanograd.autograd.ops.axes import sizes
-from nanograd.autograd.ops.join import stack
 from nanograd.autograd.tensor import Tensor
 
 __all__ = ["interpolate"]
 
 _SIDES = {"linear": 1, "bilinear": 2}
+
+
+class Resample(Fused):
+    """y[i] = x at the fractional index position[i] along an axis, between its two neighbours.
+
+    That is a product with a matrix that has two entries a row, and dx uses its transpose.
+    """
+
+    axis: int
+    position: Array
+
+    def neighbours(self) -> tuple[Array, Array, Array]:
+        below = self.position.astype(np.int64)
+        return below, np.ceil(self.position).astype(np.int64), self.position - below
+
+    def definition(self, x: Tensor) -> Any:
+        below, above, share = self.neighbours()
+        if not share.any():
+            return x.index_select(self.axis, below)
+        share = share.reshape(-1, *[1] * (x.ndim - 1 - self.axis))
+        low, high = x.index_select(self.axis, below), x.index_select(self.axis, above)
+        return low * (1 - share) + high * share
+
+    def has_kernel(self, *arrays: Array) -> bool:
+        # The full matrix is wasteful for a long side, and its zeros would spread a NaN.
+        (x,) = arrays
+        return self.axis >= x.ndim - 2 and x.shape[self.axis] <= 512 and bool(np.isfinite(x).all())
+
+    def forward(self, x: Array) -> Array:
+        below, above, share = self.neighbours()
+        self.cache, rows = (
+            np.zeros((len(share), x.shape[self.axis]), x.dtype),
+            np.arange(len(share)),
+        )
+        self.cache[rows, above] = share
+        self.cache[rows, below] = 1 - share
+        return self.product(self.cache, x)
+
+    def backward(self, grad: Array, x: Array) -> Array:
+        return self.product(self.cache.T, grad)
+
+    def product(self, matrix: Array, x: Array) -> Array:
+        return kernels.matmul(x, matrix.T) if self.axis == x.ndim - 1 else kernels.matmul(matrix, x)
 
 
 def interpolate(
@@ -60,30 +105,16 @@ def interpolate(
         )
     for side in reversed(range(len(old))):
         step = 1 / each[side] if size is None else old[side] / new[side]  # old pixels a new pixel
-        if mode == "nearest":
-            x = _nearest(x, side + 2, new[side], step)
-        else:
-            x = _linear(x, side + 2, new[side], step, bool(align_corners))
-    return as_tensor(x)
+        if new[side] != old[side]:
+            position = _positions(old[side], new[side], step, mode, bool(align_corners))
+            x = Resample.apply(x, axis=side + 2, position=position)
+    return as_tensor(x.clone() if new == old else x)
 
 
-def _nearest(x: Tensor, dim: int, count: int, step: float) -> Any:
-    if count == 2 * x.shape[dim]:  # the usual case, whose gradient needs no scattering
-        return stack([x, x], dim + 1).flatten(dim, dim + 1)
-    # In float32, so that a position on a pixel's edge falls on the same side as in PyTorch.
-    source = (np.arange(count, dtype=np.float32) * np.float32(step)).astype(np.int64)
-    return x if count == x.shape[dim] else x.index_select(dim, source.clip(max=x.shape[dim] - 1))
-
-
-def _linear(x: Tensor, dim: int, count: int, step: float, align_corners: bool) -> Any:
-    last = x.shape[dim] - 1
-    if count == last + 1:
-        return x
+def _positions(old: int, new: int, step: float, mode: str, align_corners: bool) -> Array:
+    """Where each new pixel lies among the old ones."""
+    if mode == "nearest":  # in float32, so that a tie at a pixel's edge falls as in PyTorch
+        return np.floor(np.arange(new, dtype=np.float32) * np.float32(step)).clip(0, old - 1)
     if align_corners:
-        position = np.linspace(0, last, count)
-    else:
-        position = ((np.arange(count) + 0.5) * step - 0.5).clip(0, last)
-    below = position.astype(np.int64)
-    share = (position - below).reshape(-1, *[1] * (x.ndim - 1 - dim))
-    above = (below + 1).clip(max=last)
-    return x.index_select(dim, below) * (1 - share) + x.index_select(dim, above) * share
+        return np.linspace(0, old - 1, new)
+    return ((np.arange(new) + 0.5) * step - 0.5).clip(0, old - 1)
