@@ -32,6 +32,9 @@ docs: .venv/has-docs  ## run every lesson, and write the manual to docs/_build/h
 benchmark: .venv/has-benchmark  ## time nanograd beside PyTorch, JAX and NumPy
 	$(BIN)/python -m benchmarks
 
+doctor-score: build  ## score the doctor on the planted faults and their healthy twins
+	$(BIN)/python -m tests.diagnostics.corpus
+
 clean:
 	rm -rf .venv build docs/_build docs/tutorials
 

@@ -14,7 +14,9 @@ from benchmarks.workloads import LEARNING_RATE, WORKLOADS, batches
 
 #: The most that a tool may add to a step.
 TARGETS = {"mlp": 0.25, "lenet": 0.10}
+PARTS = ["time", "report", "memory"]
 ROUNDS, SECONDS = 15, 0.1
+REPORT_TARGET = 5  # seconds
 LONG_RUN, GROWTH_TARGET = 100_000, 50_000  # steps; bytes
 
 
@@ -29,8 +31,14 @@ def record_step(model):
     yield lambda: monitor.record_step(next(steps), model)
 
 
+@contextmanager
+def watch(model):
+    with ng.diagnostics.watch(model):
+        yield lambda: None
+
+
 #: Each is entered around the loop, and gives a function to call after every backward pass.
-TOOLS = [record_step]
+TOOLS = [record_step, watch]
 
 
 class Training:
@@ -83,8 +91,23 @@ def growth(tool):
     return late - early
 
 
+def report_time(name, rate_factor):
+    """How long the doctor thinks about a run of 100 steps. A bad rate sets off its trials."""
+    training = Training(name)
+    training.optimizer.lr *= rate_factor
+    with ng.diagnostics.watch(training.model) as run:
+        training.run(100, lambda: None)
+    start = time.perf_counter()
+    run.report()
+    return time.perf_counter() - start
+
+
 def verdicts(parts):
     """(text, met) for each target."""
+    for name in TARGETS if "report" in parts else ():
+        seconds = max(report_time(name, factor) for factor in (1, 1e4, 1e-5))
+        text = f"report() takes up to {seconds:.2f} s for {name}, target under {REPORT_TARGET}"
+        yield text, seconds < REPORT_TARGET
     for tool in TOOLS:
         for name, target in TARGETS.items() if "time" in parts else ():
             seconds, share = overhead(name, tool)
@@ -101,9 +124,9 @@ def verdicts(parts):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["time", "memory"], help="default: both")
+    parser.add_argument("part", nargs="?", choices=PARTS, help="default: all")
     part, missed = parser.parse_args().part, False
-    for text, met in verdicts([part] if part else ["time", "memory"]):
+    for text, met in verdicts([part] if part else PARTS):
         print(f"{'met' if met else 'MISSED'}: {text}", flush=True)
         missed |= not met
     sys.exit(missed)

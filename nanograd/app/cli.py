@@ -14,7 +14,7 @@ from typing import NoReturn
 
 import nanograd
 
-COMMANDS = ("train", "draw", "info")
+COMMANDS = ("train", "draw", "doctor", "info")
 
 
 class Parser(argparse.ArgumentParser):

@@ -30,14 +30,24 @@ def run(args: argparse.Namespace) -> None:
     saved = saved_run.SavedRun(args, model, optimizer, train)
     print(f"Training LeNet on {len(train.dataset):,} digits in batches of {train.batch_size}")
 
-    for epoch in range(saved.step // len(train) + 1, args.epochs + 1):
-        start = time.perf_counter()
-        # disable=None draws the bar on a terminal only.
-        with tqdm(train, f"Epoch {epoch}", leave=False, ascii=True, disable=None) as bar:
-            for loss in saved.saving(train_epoch(model, optimizer, bar)):
-                bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
-        score = accuracy(model, test)
-        print(f"Epoch {epoch}: test accuracy {score:.4f}, {time.perf_counter() - start:.1f} s")
+    doctor = ng.diagnostics.watch(model)
+    try:
+        with doctor:
+            for epoch in range(saved.step // len(train) + 1, args.epochs + 1):
+                start = time.perf_counter()
+                # disable=None draws the bar on a terminal only.
+                with tqdm(train, f"Epoch {epoch}", leave=False, ascii=True, disable=None) as bar:
+                    for loss in saved.saving(train_epoch(model, optimizer, bar)):
+                        bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
+                score = accuracy(model, test)
+                print(
+                    f"Epoch {epoch}: test accuracy {score:.4f}, {time.perf_counter() - start:.1f} s"
+                )
+    except FloatingPointError:
+        print(doctor.report())
+        raise
+    if (report := doctor.report()).steps:  # a resumed run may have had nothing left to do
+        print(report)
 
 
 def load_batches(args: argparse.Namespace) -> tuple[DataLoader, DataLoader]:

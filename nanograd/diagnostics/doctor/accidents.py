@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from nanograd.autograd.dtypes import Array
+from nanograd.autograd.errors import NanogradError
 from nanograd.autograd.observer import Observer
 from nanograd.autograd.op import Op
 from nanograd.autograd.tensor import Tensor, wrap
 from nanograd.diagnostics.doctor.anatomy import Anatomy, through
-from nanograd.diagnostics.doctor.case import UNREPLAYABLE, Case
+from nanograd.diagnostics.doctor.case import Case
 from nanograd.diagnostics.doctor.program import Program, Step
 from nanograd.diagnostics.doctor.report import Finding, finding
 
@@ -43,7 +44,7 @@ def check(case: Case) -> Finding | None:
         culprit, what = _trace_forward(program, values), "gave"
         if culprit is None:
             culprit, what = _trace_backward(program, values), "had a derivative of"
-    except UNREPLAYABLE:
+    except NanogradError:
         culprit = None
     if culprit is None:
         evidence = f"{when} the loss or its gradient stopped being finite."
@@ -92,7 +93,7 @@ def _value(operand: Any, values: dict[Any, Tensor]) -> Array:
 
 
 def _trace_forward(program: Program, values: dict[Any, Tensor]) -> Step | None:
-    """Follow the bad value back from the loss. A masked score that did no harm is not on the way."""
+    """Follow the bad value back from the loss. A harmless masked score is not on the way."""
     culprit: Step | None = None
     step: Any = program.root
     while isinstance(step, Step) and not np.isfinite(values[step]._array).all():

@@ -21,6 +21,7 @@ SELECTING = RESHAPING | {"GetItem"}
 DENSE = {"Linear", "Convolution", "PooledConvolution", "TransposedConvolution"}
 BATCH_NORMS = {"BatchNorm", "PooledBatchNorm"}
 BINARY_LOSSES = {"BinaryCrossEntropy", "BinaryCrossEntropyWithLogits"}
+COMPARISONS = {"MeanSquaredError": "values", "Sub": "values", "Mul": "weights"}
 ACTIVATIONS = {"Relu": "relu", "Tanh": "tanh", "Sigmoid": "sigmoid"}
 
 
@@ -83,7 +84,8 @@ class Anatomy:
                 self.from_leaves.add(step)
             if any(map(self._is_data, step.operands)):
                 self.from_data.add(step)
-                if any(self._is_parameter(x) for x in step.operands):
+                # A single number is the loss, to which a penalty on the weights may be added.
+                if step.shape and any(self._is_parameter(x) for x in step.operands):
                     self.takes_leaf.append(step)
 
     def is_tracked(self, operand: Any) -> bool:
@@ -211,21 +213,40 @@ class Anatomy:
         if len(predictions) != 1 or step in self.heads:
             return None
         answers = [a for x in step.operands if (a := self._answers(x)) is not None]
-        if not answers:
+        if not answers or (step.name in ("Sub", "Mul") and not answers[-1].ndim):
             return None
         if step.name in ("CrossEntropy", "Gather", "GetItem"):
             kind = "classes" if answers[-1].dtype.kind in "iu" else ""
         elif step.name in BINARY_LOSSES:
             kind = "binary"
         else:
-            kind = {"MeanSquaredError": "values", "Sub": "values", "Mul": "weights"}.get(step.name)
+            kind = COMPARISONS.get(step.name, "")
         return Comparison(step, predictions[0], answers[-1], kind) if kind else None
 
     def _answers(self, operand: Any) -> Array | None:
         """The operand's values, if it is data that was at most rearranged."""
         if isinstance(operand, np.ndarray):
-            return operand if operand.ndim else None
+            return operand
         if not isinstance(operand, Step) or operand.name not in SELECTING:
             return None
         source = self._answers(operand.operands[0]) if len(operand.operands) == 1 else None
         return None if source is None else operand.kind.on(source, **operand.settings)
+
+    def factors(self) -> list[Array]:
+        """The constants that multiply the terms of the loss, once it has met the targets."""
+        later, found = {self.comparison.step} if self.comparison else set(), []
+        for step in self.program.steps:
+            if not later.isdisjoint(earlier(step)):
+                later.add(step)
+                if step.name == "Mul":
+                    found += [a for x in step.operands if (a := self._answers(x)) is not None]
+        return found
+
+    def is_binary_cross_entropy(self) -> bool:
+        """Whether the loss has two logarithms, weighted by t and by 1 - t."""
+        products = [step for step in self.program.steps if step in self.tail and step.name == "Mul"]
+        found = [a for s in products for x in s.operands if (a := self._answers(x)) is not None]
+        found = [each for each in found if each.ndim]
+        if len(found) != 2 or found[0].shape != found[1].shape:
+            return False
+        return any(np.allclose(sign * found[0] + found[1], 1) for sign in (1, -1))

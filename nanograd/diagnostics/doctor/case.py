@@ -20,8 +20,6 @@ from nanograd.diagnostics.doctor.records import Leaf, Objective
 
 Weights = Mapping[Leaf, Array]
 Data = Callable[[Array], Array]
-#: What a replay raises when shapes depended on the weights, or a user's op objects.
-UNREPLAYABLE = (NanogradError, ArithmeticError, LookupError, ValueError, TypeError, AssertionError)
 
 
 def constants(weights: Weights) -> dict[Leaf, Tensor]:
@@ -31,7 +29,7 @@ def constants(weights: Weights) -> dict[Leaf, Tensor]:
 class Case:
     def __init__(self, objective: Objective, recorder: Recorder) -> None:
         self.objective, self.recorder = objective, recorder
-        self.programs, self.start = objective.programs, dict(objective.start)
+        self.programs, self.start = list(map(Program, objective.roots)), dict(objective.start)
         if not self.programs and objective.accident:
             self.programs, self.start = [objective.accident.program], objective.accident.weights
         self.program = self.programs[0]
@@ -75,18 +73,17 @@ class Case:
         tensors = constants(weights)
         try:
             each = [a.program.replay(tensors)[a.program.root]._array.sum() for a in self.sample]
-        except UNREPLAYABLE:
+        except NanogradError:
             return math.inf
         return finite_mean(each)
 
     @cached_property
     def replayable(self) -> bool:
         try:
-            return all(each.complete for each in self.programs) and bool(
-                self.program.replay(constants(self.start))
-            )
-        except UNREPLAYABLE:
+            self.program.replay(constants(self.start))
+        except NanogradError:
             return False
+        return all(each.complete for each in self.programs)
 
     @cached_property
     def initial(self) -> float:
@@ -115,21 +112,34 @@ class Case:
         In reinforcement learning or a GAN, the data moves with the model, and the loss need not.
         """
         objective, comparison = self.objective, self.anatomy.comparison
-        limit = objective.passes / 4
-        if comparison is None or max(objective.feedback, objective.interruptions) > limit:
+        if comparison is None or objective.mostly(max(objective.feedback, objective.contested)):
             return False
+        if objective.mostly(objective.interleaved) and self._has_fixed_targets():
+            return False  # "real" and "fake"
         models = {leaf.model for leaf in objective.trained if leaf.model}
         for site in (site for model in models for site in model.sites.values()):
-            if not site.feeds_loss and site.rounds > max(3, 2 * limit):  # an agent, acting
-                return False
+            if not site.feeds_loss and site.rounds > max(3, objective.passes / 2):
+                return False  # an agent, acting
         if comparison.kind == "weights":
-            return bool(self.targets.min() >= 0 and self.targets.max() <= 1)
-        for step in self.anatomy.tail:  # log-probabilities times rewards
-            if step.name == "Mul" and comparison.kind == "classes" and len(step.shape) == 1:
-                for x in step.operands:
-                    if isinstance(x, np.ndarray) and x.ndim and not np.isin(x, (0, 1)).all():
-                        return False
-        return True
+            one_hot = comparison.target.ndim > 1 and np.allclose(comparison.target.sum(-1), 1)
+            signs = np.isin(self.targets, (-1, 1)).all() and not is_step(
+                comparison.prediction, "Log"
+            )
+            if not (one_hot or signs or self.anatomy.is_binary_cross_entropy()):
+                return False
+        # Rewards multiply the terms of the loss, and differ from pass to pass.
+        factors = [each.factors() for each in self.anatomies[:4]]
+        if any(x.size > 1 for x in factors[0]):
+            return False
+        return len({tuple(float(x.sum()) for x in each) for each in factors}) < 3
+
+    def _has_fixed_targets(self) -> bool:
+        """Whether the same targets come with batch after batch of different inputs."""
+        a, b = self.anatomies[0], self.anatomies[-1]
+        if not (a.comparison and b.comparison and a.inputs and b.inputs):
+            return True
+        same = np.array_equal(a.comparison.target, b.comparison.target)
+        return same and not np.array_equal(a.inputs[0], b.inputs[0])
 
     @cached_property
     def diverged(self) -> bool:
@@ -197,7 +207,7 @@ class Case:
                     sign = np.sign(slope._array)
                     strides[i] = strides[i] * np.where(sign * signs[i] < 0, 0.5, 1.1).astype(dtype)
                     guesses[i], signs[i] = np.asarray(guesses[i] - sign * strides[i]), sign
-        except UNREPLAYABLE:
+        except NanogradError:
             pass
         return best
 

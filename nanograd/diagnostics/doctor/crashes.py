@@ -36,7 +36,7 @@ def explain(error: Exception, recorder: Recorder) -> Finding | None:
         if cut:
             evidence += " The graph ends at this line."
         return finding(
-            "detached-graph", cut and cut.layer, cut.cut if cut else place, evidence, fix
+            "detached-graph", cut.layer if cut else None, cut.cut if cut else place, evidence, fix
         )
     if isinstance(error, GraphError) and "None of these gradients" in message:
         return finding("parameter-not-optimized", None, place, evidence, fix)

@@ -14,7 +14,14 @@ import numpy as np
 from nanograd.autograd.modes import enable_grad
 from nanograd.autograd.observer import unobserved
 from nanograd.autograd.random import generator
-from nanograd.diagnostics.doctor import accidents, experiments, graph_checks, loop_checks, mixing
+from nanograd.diagnostics.doctor import (
+    accidents,
+    experiments,
+    graph_checks,
+    loop_checks,
+    mixing,
+    order,
+)
 from nanograd.diagnostics.doctor.case import Case
 from nanograd.diagnostics.doctor.crashes import explain
 from nanograd.diagnostics.doctor.recorder import Recorder
@@ -108,7 +115,7 @@ class Watch:
 
 
 def _examine(case: Case, explained: bool) -> list[Finding]:
-    findings = [*graph_checks.check(case), *mixing.check(case)]
+    findings = [*graph_checks.check(case), *mixing.check(case), *order.check(case)]
     accident = accidents.check(case)
     if accident and accident.code == "non-finite-input":
         return [accident, *findings]

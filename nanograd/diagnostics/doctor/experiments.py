@@ -12,7 +12,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nanograd.diagnostics.doctor.case import UNREPLAYABLE, Case
+from nanograd.autograd.errors import NanogradError
+from nanograd.diagnostics.doctor.anatomy import is_step
+from nanograd.diagnostics.doctor.case import Case
 from nanograd.diagnostics.doctor.report import Finding, finding
 from nanograd.diagnostics.doctor.suspects import Suspect, late_suspects, suspects
 from nanograd.diagnostics.doctor.trials import Laboratory
@@ -30,11 +32,13 @@ def find_cause(case: Case) -> Finding | None:
     objective = case.objective
     if not (objective.accident or case.diverged or (objective.updates >= 5 and case.supervised)):
         return None
+    if found := _maximised(case):
+        return found
     if case.final < SOLVED * _yardstick(case):
         return None
     try:
         return next(_causes(case, Laboratory(case)), None)
-    except UNREPLAYABLE:  # a batch's shapes depended on the weights
+    except NanogradError:  # a batch's shapes depended on the weights
         return _not_learning(case)
 
 
@@ -43,14 +47,13 @@ def _yardstick(case: Case) -> float:
 
 
 def _causes(case: Case, lab: Laboratory) -> Iterator[Finding]:
-    failing = case.final > FAILING * _yardstick(case)
     if lab.rule and lab.rule[1] < 0 and (case.diverged or case.final > case.initial):
         yield _uphill(case, lab)
     unconfirmed = []
     for suspect in suspects(case, lab) if case.replayable else ():
         if suspect.blatant or case.final > GOOD * _yardstick(case):
             loss = suspect.trial()
-            if _helps(case, lab, loss, 0.8 if failing else 0.5, beat_run=not suspect.blatant):
+            if _helps(case, lab, loss, 0.8, beat_run=not suspect.blatant):
                 yield _confirmed(suspect.finding, lab, loss)
             unconfirmed.append((suspect, loss))
     if case.final > GOOD * _yardstick(case):
@@ -69,7 +72,7 @@ def _causes(case: Case, lab: Laboratory) -> Iterator[Finding]:
         yield finding(
             "learning-rate-high", None, _step_place(lab), _course(case), fix + doubt, False
         )
-    if found := _not_learning(case):
+    if (found := _not_learning(case)) and not _is_just_slow(case, lab):
         yield found
 
 
@@ -80,12 +83,9 @@ def _helps(case: Case, lab: Laboratory, loss: float, share: float, beat_run: boo
     scale, without = _yardstick(case), min(lab.baseline, case.final if beat_run else math.inf)
     if without - loss < max(0.1 * scale, (1 - share) * abs(without) if without < math.inf else 0):
         return False
-    # Less bad is not enough: the changed copy has to get somewhere, or at least keep still.
-    return loss < FAILING * scale or (
-        without > 3 * scale
-        and loss < max(1.1 * scale, 0.01 * without)
-        and loss < max(1.1 * scale, case.initial)
-    )
+    # Less bad is not enough: the copy has to get somewhere, or at least no longer blow up.
+    calmed = without > 3 * scale and loss < max(1.1 * scale, min(0.01 * without, case.initial))
+    return calmed or loss < FAILING * scale
 
 
 def _number(loss: float) -> str:
@@ -126,6 +126,16 @@ def _course(case: Case) -> str:
     return text + (
         f"; always giving the same answer scores {case.chance:.3g}." if case.chance else "."
     )
+
+
+def _maximised(case: Case) -> Finding | None:
+    root, losses = case.program.root, case.objective.losses
+    if root.name == "Neg" and is_step(root.operands[0], "CrossEntropy", "MeanSquaredError"):
+        if case.supervised and case.anatomy.weights and losses.lowest < 3 * losses.first[0]:
+            evidence = f"The loss is minus an error, so the steps make it larger. {_course(case)}"
+            fix = "Remove the minus sign: optimizers minimise."
+            return finding("not-learning", None, root.place, evidence, fix)
+    return None
 
 
 def _uphill(case: Case, lab: Laboratory) -> Finding:
@@ -222,8 +232,9 @@ def _rate_too_low(case: Case, lab: Laboratory) -> Finding | None:
             break
     factor = min(trials, key=lambda each: trials[each])
     share = progress / max(case.initial - trials[factor], 1e-30)
-    # A rate within 30 times the best is a matter of patience.
-    slow = (factor >= 1000 and share < 0.25) or (factor >= 100 and share < 0.15 and updates >= 50)
+    # If ten times the rate gets half way, it is a matter of patience.
+    tenfold = (case.initial - trials[10]) / max(case.initial - trials[factor], 1e-30)
+    slow = share < 0.25 and tenfold < 0.5 and factor >= (100 if updates >= 60 else 1000)
     if not (slow and _helps(case, lab, trials[factor], 0.8)):
         return None
     # The smallest rate that does about as well is the safest.
@@ -237,12 +248,21 @@ def _is_stuck(case: Case, least_steps: int) -> bool:
     losses = case.objective.losses
     if not case.chance or case.objective.updates < least_steps:
         return False
+    if any(leaf.optimizer and leaf.optimizer.rising for leaf in case.objective.trained):
+        return False  # a warm-up that has not finished
     if len(case.targets) * losses.count < 500 * len(case.programs):  # too few examples to tell
         return False
     _, middle, last = np.array_split(losses.means, 3)
     noise = math.sqrt(middle.var() / len(middle) + last.var() / len(last))
     falling = middle.mean() - last.mean() > max(0.02 * middle.mean(), 2 * noise)
-    return case.final > 0.95 * case.chance and not falling
+    return case.final > 0.93 * case.chance and not falling
+
+
+def _is_just_slow(case: Case, lab: Laboratory) -> bool:
+    """Whether a short run would have got somewhere with more steps, or somewhat larger ones."""
+    if case.objective.updates >= 300 or not lab.possible:
+        return False
+    return min(lab.baseline, lab.trial(10)) < 0.85 * _yardstick(case)
 
 
 def _not_learning(case: Case) -> Finding | None:

@@ -38,7 +38,7 @@ OUTPUT_RANGES = {"sigmoid": (0, 1), "tanh": (-1, 1), "relu": (0, math.inf), "sof
 def check(case: Case) -> Iterator[Finding]:
     for each in (
         *(_broadcast_loss, _double_softmax, _target_out_of_range, _flat_op),
-        *(_symmetric_init, _no_nonlinearity, _unshuffled),
+        *(_symmetric_init, _no_nonlinearity),
     ):
         if found := each(case):
             yield found
@@ -154,26 +154,16 @@ def _target_out_of_range(case: Case) -> Finding | None:
             problem = "A negative index counts from the end, and so names another class."
         else:
             return None
-    elif comparison.kind == "weights" and _is_binary_cross_entropy(case) and (low < 0 or high > 1):
+    elif (
+        comparison.kind == "weights"
+        and case.anatomy.is_binary_cross_entropy()
+        and (low < 0 or high > 1)
+    ):
         problem = "Binary cross-entropy needs them between 0 and 1, or it has no minimum."
     else:
         return None
     evidence = f"The labels run from {low:g} to {high:g}. {problem}"
     return finding("target-out-of-range", None, step.place, evidence, "Count the classes from 0.")
-
-
-def _is_binary_cross_entropy(case: Case) -> bool:
-    """Whether the loss has two logarithms, weighted by t and by 1 - t."""
-    factors = [
-        x
-        for step in case.program.steps
-        if step.name == "Mul" and any(is_step(x, "Log", "Neg", "Softplus") for x in step.operands)
-        for x in step.operands
-        if isinstance(x, np.ndarray) and x.ndim
-    ]
-    if len(factors) != 2 or factors[0].shape != factors[1].shape:
-        return False
-    return any(np.allclose(sign * factors[0] + factors[1], 1) for sign in (1, -1))
 
 
 def _flat_op(case: Case) -> Finding | None:
@@ -260,50 +250,4 @@ def _no_nonlinearity(case: Case) -> Finding | None:
         f"The data goes through {len(chain)} layers ({listed([w.leaf for w in chain])}) with no "
         "activation between them. Together they can do no more than one linear layer.",
         "Put an activation, such as ReLU, after each hidden layer, and use what it returns.",
-    )
-
-
-def _unshuffled(case: Case) -> Finding | None:
-    comparison, batches = case.anatomy.comparison, case.objective.labels
-    if comparison is None or not case.supervised or len(batches) < 4:
-        return None
-    if comparison.target.ndim == 2 and comparison.target.shape[1] > 1:
-        if not np.isin(comparison.target, (0, 1)).all() or (comparison.target.sum(1) != 1).any():
-            return None
-        batches = [each.argmax(-1) for each in batches]  # one-hot rows
-    batches = [each.ravel() for each in batches if each.size]
-    everything = np.concatenate(batches)
-    discrete = everything.dtype.kind != "f" or len(np.unique(everything)) <= 2
-    if np.median([len(each) for each in batches]) < 4:
-        # Single examples: look at stretches of consecutive steps instead.
-        if not discrete or len(case.targets) < 60:
-            return None
-        batches = np.array_split(case.targets, len(case.targets) // 10)
-
-    def variety(targets: Array) -> float:
-        if not discrete:
-            return float(targets.var(ddof=1))
-        counts = np.unique(targets, return_counts=True)[1]
-        return 1 - float((counts * (counts - 1)).sum()) / (len(targets) * (len(targets) - 1))
-
-    within = float(np.mean([variety(each) for each in batches if len(each) > 1]))
-    overall = variety(everything)
-    if discrete and overall > 0.3 and within < 0.45 * overall:
-        evidence = (
-            f"Two examples from one batch have the same label {1 - within:.0%} of the time, and "
-            f"two from anywhere in the run {1 - overall:.0%} of the time."
-        )
-    elif not discrete and within < 0.1 * overall and case.forgets():
-        evidence = (
-            f"The targets have a standard deviation of {within**0.5:.3g} within a batch, and of "
-            f"{overall**0.5:.3g} over the run."
-        )
-    else:
-        return None
-    return finding(
-        "unshuffled-data",
-        None,
-        comparison.step.place,
-        f"{evidence} The data comes sorted, so each stretch of steps undoes the one before.",
-        "Shuffle the examples in every epoch, as DataLoader(..., shuffle=True) does.",
     )

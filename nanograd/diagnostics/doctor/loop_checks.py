@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nanograd.diagnostics.doctor.anatomy import DENSE, Anatomy, through
+from nanograd.diagnostics.doctor.anatomy import DENSE, through
 from nanograd.diagnostics.doctor.places import NOWHERE
 from nanograd.diagnostics.doctor.program import Program
 from nanograd.diagnostics.doctor.recorder import Recorder
@@ -26,7 +26,7 @@ def check(
     yield from _stale(leaves)
     yield from _steps_without_backward(recorder, leaves)
     for objective in objectives:
-        if objective.programs and objective.passes >= HABIT:
+        if objective.roots and objective.passes >= HABIT:
             yield from _not_updated(recorder, objective, chosen)
     yield from _modes(recorder, objectives, leaves)
 
@@ -55,7 +55,7 @@ def _unreached(recorder: Recorder, leaves: list[Leaf]) -> Iterator[Finding]:
         if not leaf.gradients and leaf.uses >= max(HABIT, rounds(leaf) / 2)
         if is_meant_to_train(leaf)
     ]
-    if lost:
+    if lost and not (any(leaf.updates for leaf in leaves) and _look_trained(lost)):
         last = max(lost, key=lambda leaf: (leaf.cut is not NOWHERE, leaf.serial))
         cut = last.cut is not NOWHERE
         yield finding(
@@ -132,7 +132,7 @@ def _is_parameter(leaf: Leaf, program: Program) -> bool:
 def _not_updated(
     recorder: Recorder, objective: Objective, chosen: set[Leaf] | None
 ) -> Iterator[Finding]:
-    program, passes = objective.programs[0], objective.passes
+    program, passes = Program(objective.roots[0]), objective.passes
     parameters = [leaf for leaf in program.leaves if _is_parameter(leaf, program)]
     watched = [leaf for leaf in parameters if chosen is None or leaf in chosen]
     idle = [leaf for leaf in watched if not leaf.updates and leaf.gradients >= HABIT]
@@ -163,7 +163,7 @@ def _not_updated(
         elif not record.steps and (objective.wasted >= HABIT - 1 or passes >= 10):
             yield _never_updated(objective, owned if moving else [])
     elif idle and (moving or stepping):
-        if not (moving and _look_trained(idle, objective)):
+        if not (moving and _look_trained(idle)):
             yield finding(
                 "parameter-not-optimized",
                 idle[0].layer,
@@ -203,26 +203,22 @@ def _never_updated(objective: Objective, some: list[Leaf]) -> Finding:
     )
 
 
-def _look_trained(leaves: list[Leaf], objective: Objective) -> bool:
-    """Whether these could be a pretrained part that was left out of the optimizer on purpose.
-
-    A new layer's weights and biases lie within 1 / sqrt(fan_in), and training takes some beyond.
-    """
-    weights = [w for w in Anatomy(objective.programs[0]).weights if w.leaf in leaves]
-    biases = [objective.start[leaf] for leaf in leaves if len(leaf.shape) == 1]
-    if not weights or not all(w.leaf.model for w in weights) or not all(map(np.any, biases)):
-        return False
-    return all(np.abs(objective.start[w.leaf]).max() > 1.001 / w.fan_in**0.5 for w in weights)
+def _look_trained(leaves: list[Leaf]) -> bool:
+    """Whether these could be a pretrained part that is kept from training on purpose."""
+    whole_layers = {len(leaf.shape) > 1 for leaf in leaves} == {True, False}
+    return whole_layers and not any(leaf.looks_new for leaf in leaves)
 
 
 def _modes(
     recorder: Recorder, objectives: Sequence[Objective], leaves: list[Leaf]
 ) -> Iterator[Finding]:
     # A generator's samples are often drawn in training mode, and nothing is measured on them.
-    adversarial = any(each.interruptions > each.passes / 4 for each in objectives)
+    adversarial = any(each.mostly(each.interleaved) for each in objectives)
     for model in dict.fromkeys(leaf.model for leaf in leaves if leaf.model and leaf.updates):
+        # A pretrained part is often kept in eval mode while a new head learns.
+        fine_tuning = any(leaf.model is model and not leaf.updates for leaf in leaves)
         for site in model.sites.values():
-            if site.sensitive and not site.training and site.updates >= HABIT:
+            if site.sensitive and not site.training and site.updates >= HABIT and not fine_tuning:
                 yield finding(
                     "wrong-mode",
                     site.sensitive,
@@ -238,8 +234,7 @@ def _modes(
                         "wrong-mode",
                         site.sensitive,
                         site.place,
-                        f"This line evaluated the model {site.late_calls} time(s) in training "
-                        "mode, in which dropout makes the results random and batch norm learns "
-                        "from the evaluation data.",
+                        "This line evaluates the model in training mode, in which dropout makes "
+                        "the results random and batch norm learns from the evaluation data.",
                         "Call model.eval() before evaluating, and model.train() afterwards.",
                     )

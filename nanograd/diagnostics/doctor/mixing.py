@@ -2,39 +2,51 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from nanograd.autograd.dtypes import Array
+from nanograd.autograd.errors import NanogradError
 from nanograd.autograd.tensor import Tensor, wrap
 from nanograd.diagnostics.doctor.anatomy import BATCH_NORMS, is_step, through
 from nanograd.diagnostics.doctor.case import Case, constants
-from nanograd.diagnostics.doctor.program import Step
+from nanograd.diagnostics.doctor.program import Step, earlier
 from nanograd.diagnostics.doctor.report import Finding, finding
 
 
 def check(case: Case) -> Iterator[Finding]:
-    if found := _softmax_over_batch(case) or _leak(case):
-        yield found
+    with suppress(NanogradError):  # the altered batch may not fit, and then nothing is known
+        if found := _softmax_over_batch(case) or _leak(case):
+            yield found
 
 
 def _softmax_over_batch(case: Case) -> Finding | None:
     for step in case.program.steps:
         if step.name in ("Softmax", "LogSoftmax") and step.settings["axis"] == 0:
-            scores = through(step.operands[0], {"Add", "Identity"})
-            weight = next((w for w in case.anatomy.weights if w.step is scores), None)
-            # One score a row is attention over time, or a ranking. In W @ x, rows are classes.
-            if weight and weight.input is scores.operands[0] and min(step.shape) > 1:
-                if len(step.shape) > 1:
-                    return finding(
-                        "batch-mixing",
-                        step.layer,
-                        step.place,
-                        f"This softmax of shape {step.shape} runs along dim 0, the batch: the "
-                        "examples compete with each other, and an example's classes do not.",
-                        "Use dim=-1.",
-                    )
+            scores = step.operands[0]
+        elif (
+            step.name == "Sum"
+            and step.settings["axes"] == (0,)
+            and is_step(step.operands[0], "Exp")
+        ):
+            scores = step.operands[0].operands[0]  # a softmax written out
+        else:
+            continue
+        layer = through(scores, {"Add", "Sub", "Identity"})
+        weight = next((each for each in case.anatomy.weights if each.step is layer), None)
+        # One score a row is attention over time, or a ranking. In W @ x, the rows are classes.
+        if weight and weight.input is layer.operands[0] and sum(n > 1 for n in scores.shape) > 1:
+            return finding(
+                "batch-mixing",
+                step.layer,
+                step.place,
+                f"This softmax of shape {scores.shape} runs along dim 0, the batch: the examples "
+                "compete with each other, and an example's classes do not.",
+                "Use dim=-1.",
+            )
     return None
 
 
@@ -68,8 +80,8 @@ def _leak(case: Case) -> Finding | None:
             "out in their old order, so it puts parts of different examples together."
         )
         fix = "To swap dimensions use transpose or permute. To flatten, use x.reshape(len(x), -1)."
-    elif mixer.name in ("Recurrence", "Attention") and over_sequence:
-        culprit, cause = mixer, f"This {mixer.name.lower()} takes the batch for the sequence."
+    elif over_sequence and (mixer.name == "Recurrence" or _is_attention(case, mixer)):
+        culprit, cause = mixer, "This layer takes the batch for the sequence."
         fix = "Pass batch_first=True, or transpose the input to (sequence, batch, features)."
     elif mixer.name in ("Softmax", "LogSoftmax", "CumSum", "Extreme") and over_sequence:
         culprit, cause = mixer, f"This {mixer.name} of shape {mixer.shape} runs across examples."
@@ -127,12 +139,22 @@ def _probe(case: Case, batch: Array, axis: int, head: Step) -> tuple[bool, Step 
     return False, None
 
 
+def _is_attention(case: Case, step: Step) -> bool:
+    between_results = all(x in case.anatomy.from_data for x in earlier(step))
+    product = step.name == "MatMul" and len(list(earlier(step))) == 2 and between_results
+    return product or step.name == "Attention"
+
+
 def _scramble(case: Case, mixer: Step, rows: int) -> Step | None:
-    """A reshape on the way into ``mixer`` that breaks up dimension 0."""
-    for step in case.program.steps[: case.program.steps.index(mixer)]:
-        if step.name == "Reshape" and (before := step.operands[0]) is not None and step.shape:
-            if before.shape[:1] == (rows,) and step in case.anatomy.from_data:
-                if rows in step.shape[1:] and step.shape[0] not in (rows, 1):
-                    if step in case.anatomy.behind(mixer):
-                        return step
+    """A reshape on the way into ``mixer`` that moves the batch dimension, which it cannot do."""
+
+    def positions(shape: tuple[int, ...]) -> set[int]:
+        return {math.prod(shape[:i]) for i, size in enumerate(shape) if size == rows}
+
+    behind = case.anatomy.behind(mixer)
+    for step in case.program.steps:
+        if step.name == "Reshape" and step in behind and step in case.anatomy.from_data:
+            before, after = positions(step.operands[0].shape), positions(step.shape)
+            if before and after and before.isdisjoint(after):
+                return step
     return None

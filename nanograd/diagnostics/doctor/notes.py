@@ -11,6 +11,9 @@ import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from nanograd.autograd.dtypes import Array
 from nanograd.autograd.modes import state
 from nanograd.autograd.observer import Observer
 from nanograd.autograd.op import Op
@@ -44,8 +47,7 @@ class NoteTaker(Observer):
         self.round = 0  # the number of backward passes so far
         self.running: list[Layer] = []
         self.site: Site | None = None
-        self.sampled_at: int | None = None  # see value_read
-        self.newest_op = -1
+        self.fed_back = False  # whether a trained model's output has entered this round's graph
         self.searches = 0
 
     def leaf(self, tensor: Tensor) -> Leaf:
@@ -57,6 +59,8 @@ class NoteTaker(Observer):
 
     def adopt(self, leaf: Leaf, tensor: Tensor) -> None:
         leaves, key = self.leaves, id(tensor)
+        if (former := leaf.tensor()) is not None:
+            leaves.pop(id(former), None)
         leaves[key], leaf.tensor = leaf, weakref.ref(tensor, lambda _: leaves.pop(key, None))
 
     def meet(self, layer: Layer) -> Model:
@@ -66,6 +70,8 @@ class NoteTaker(Observer):
         for model in list(models.values()):
             if key in model.names and (whole := model.layer()):
                 if any(layer is part for _, part in whole.named_layers()):
+                    models[key] = model
+                    weakref.finalize(layer, models.pop, key, None)
                     return model
         title = layer.name or variable_name(layer) or type(layer).__name__
         if title == type(layer).__name__ and len(named) == 1:
@@ -91,7 +97,8 @@ class NoteTaker(Observer):
             self.site = model.sites[key] = site
         site.calls += 1
         site.late_calls += model.trained
-        batch = args[0]._array if args and isinstance(args[0], Tensor) else None
+        batch = getattr(args[0], "_array", args[0]) if args else None
+        batch = batch if isinstance(batch, np.ndarray) else None
         repeated = batch is not None and site.last_input is not None and site.last_input() is batch
         if site.last_round == self.round:
             site.resampled |= repeated
@@ -113,7 +120,6 @@ class NoteTaker(Observer):
         if output._node is op:
             operands = [self._operand(x) for x in inputs]
             step = vars(op)[self.key] = Step(op, operands, output._array.shape, here())
-            self.newest_op = op.order
             if site := self.site:
                 step.site, step.layer = site, site.model.names.get(id(self.running[-1]))
         else:
@@ -128,8 +134,7 @@ class NoteTaker(Observer):
         if origin is None:
             return x._array
         if origin.site:
-            origin.site.feeds_loss = True
-            self.sampled_at = -1
+            origin.site.feeds_loss = self.fed_back = True
         return x._array if origin.step is None else Derived(origin.step, x._array)
 
     def _use(self, x: Tensor) -> Leaf:
@@ -138,8 +143,9 @@ class NoteTaker(Observer):
             leaf.uses, leaf.last_use = leaf.uses + 1, self.round
             if leaf.place is NOWHERE:
                 leaf.place = here()
-                leaf.name = leaf.name or variable_name(x) or f"a tensor of shape {x.shape}"
+                leaf.name = leaf.name or variable_name(x) or f"tensor {x.shape}"
                 leaf.layer = leaf.layer or leaf.name
+                leaf.looks_new = leaf.model is None or _looks_new(x._array)
         return leaf
 
     def _note_untracked(self, op: Op, inputs: Sequence[Tensor], output: Tensor) -> None:
@@ -149,7 +155,9 @@ class NoteTaker(Observer):
         for x in inputs:
             if x._node is not None and (step := vars(x._node).get(self.key)):
                 operands.append(weakref.ref(step))
-                follow, site = True, site or step.site if isinstance(op, Detach) else site
+                follow = True
+                if isinstance(op, Detach):
+                    site = step.site if step.site and step.site.model.trained else site
                 if isinstance(op, Detach) or not op.differentiable:
                     self._note_cut(x)
             elif origin := vars(x).get(self.key):
@@ -168,15 +176,8 @@ class NoteTaker(Observer):
             vars(output)[self.key] = Origin(None, 0, site)
 
     def value_read(self, tensor: Tensor) -> None:
-        # If the graph goes on growing after its numbers were read, they may have chosen the data.
         if tensor._node is not None:
             self._note_cut(tensor)
-        elif (origin := vars(tensor).get(self.key)) is None or origin.step is None:
-            return
-        elif origin.step.kind is not Detach:
-            return
-        if self.sampled_at is None and tensor._array.size > 1:
-            self.sampled_at = self.newest_op
 
     def _note_cut(self, tensor: Tensor) -> None:
         if self.round < 3 and self.searches < 50:  # a loop cuts at the same line every time
@@ -185,6 +186,13 @@ class NoteTaker(Observer):
                 for parent in op.parents:
                     if isinstance(parent, Tensor) and self.leaf(parent).cut is NOWHERE:
                         self.leaf(parent).cut = here()
+
+
+def _looks_new(values: Array) -> bool:
+    """A new layer's weights lie within 1 / sqrt(fan_in), and training takes some beyond."""
+    if values.ndim < 2 or not values.size:
+        return not values.any()
+    return bool(max(values.max(), -values.min()) <= 1.001 / values[0].size ** 0.5)
 
 
 def _rearranges(op: Op) -> bool:

@@ -14,16 +14,17 @@ Place: TypeAlias = tuple[str, int]
 NOWHERE: Place = ("", 0)
 
 _PACKAGE = str(Path(__file__).parents[2]) + os.sep
+_COMMANDS = _PACKAGE + "app" + os.sep  # `nanograd train` is a user of the library like any other
 
 
 def is_ours(filename: str) -> bool:
-    return filename.startswith(_PACKAGE)
+    return filename.startswith(_PACKAGE) and not filename.startswith(_COMMANDS)
 
 
 def user_frame() -> FrameType | None:
-    """The innermost running function that is not part of nanograd."""
+    """The innermost running function that is not part of the library."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and is_ours(frame.f_code.co_filename):
         frame = frame.f_back
     return frame
 

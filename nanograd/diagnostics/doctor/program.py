@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nanograd.autograd.dtypes import Array
+from nanograd.autograd.errors import GraphError
 from nanograd.autograd.op import Op
 from nanograd.autograd.tensor import Tensor, wrap
 from nanograd.diagnostics.doctor.places import Place
@@ -39,7 +40,10 @@ class Step:
         return self.kind.__name__
 
     def run(self, *inputs: Tensor) -> Tensor:
-        return self.kind.apply(*inputs, **self.settings)
+        try:
+            return self.kind.apply(*inputs, **self.settings)
+        except Exception as error:  # a shape depended on the weights, or a user's op objects
+            raise GraphError(f"{self.name} cannot be replayed on these inputs.") from error
 
 
 class Derived(NamedTuple):
@@ -62,7 +66,6 @@ class Program:
 
     def __init__(self, root: Step) -> None:
         self.root = root
-        self.carries_state = False  # whether it takes in a detached result of another pass
         tracked = set(_ordered(root))
         for step in tracked:
             step.operands = [self._resolved(each, tracked) for each in step.operands]
@@ -74,7 +77,6 @@ class Program:
             return operand
         if all(source in tracked for source in _sources(operand.origin)):
             return _strengthened(operand.origin)
-        self.carries_state = True
         return operand.value
 
     def operands(self) -> Iterator[Any]:
@@ -105,6 +107,8 @@ class Program:
         override: Override | None = None,
     ) -> dict[Any, Tensor]:
         """The value of every step. ``data`` is given each constant, and may return another."""
+        if not (self.complete and all(leaf in weights for leaf in self.leaves)):
+            raise GraphError("Part of this pass was computed out of sight.")
         values: dict[Any, Tensor] = {leaf: weights[leaf] for leaf in self.leaves}
         for step in self.steps:
             inputs = [

@@ -15,11 +15,11 @@ from nanograd.autograd.tensor import Tensor
 from nanograd.diagnostics.doctor.anatomy import Anatomy
 from nanograd.diagnostics.doctor.notes import NoteTaker
 from nanograd.diagnostics.doctor.places import Place, here
-from nanograd.diagnostics.doctor.program import Program, Step
+from nanograd.diagnostics.doctor.program import Derived, Program, Step
 from nanograd.diagnostics.doctor.records import Accident, Leaf, Move, Objective, OptimizerRecord
 from nanograd.optimizer.base import Optimizer
 
-MOST_PROGRAMS = 100  # remembered for each objective, within MOST_BYTES
+FEWEST_PASSES, MOST_PASSES = 4, 100  # remembered for each objective, as MOST_BYTES allows
 MOST_BYTES = 12 << 20
 STEP_BYTES = 600  # about what one Step takes
 MOST_OBJECTIVES = 12  # and optimizers; a sweep over many models forgets the oldest
@@ -39,10 +39,11 @@ class Recorder(NoteTaker):
     def objective(self, place: Place, leaves: Sequence[Leaf]) -> Objective:
         key = place, min(leaf.serial for leaf in leaves)
         # Taken out and put back, so that the dict stays in order of last use.
-        objective = self.objectives[key] = self.objectives.pop(key, None) or Objective(place)
+        objective = self.objectives.pop(key) if key in self.objectives else Objective(place)
+        self.objectives[key] = objective
         if len(self.objectives) > MOST_OBJECTIVES:
             oldest = self.objectives.pop(next(iter(self.objectives)))
-            oldest.trained, oldest.start, oldest.programs, oldest.accident = {}, {}, [], None
+            oldest.trained, oldest.start, oldest.roots, oldest.accident = {}, {}, [], None
         return objective
 
     def backward_started(self, roots: Sequence[Tensor], ops: Sequence[Op]) -> None:
@@ -64,13 +65,17 @@ class Recorder(NoteTaker):
         root = roots[0]._node and vars(roots[0]._node).get(self.key)
         if root and found:
             self._follow_replacements(root, steps, list(found))
-            self._record_pass(root, roots[0], {self.leaf(x): g for x, g in found.items()}, stored)
-            assert self.latest
-            self.latest.sites = {step.site for step in steps if step.site}
+            arrays = {self.leaf(x): grad for x, grad in found.items()}
+            objective = self.latest = self._record_pass(root, arrays, stored)
+            objective.sites = {step.site for step in steps if step.site}
+            if objective.accident is None:
+                _remember(objective, root, steps)
+                _measure(objective, root, roots[0]._array, arrays)
+            objective.passes += 1
         for op in ops:
             if op.saved is None:  # the graph is spent, and a loss kept in a list must stay small
                 vars(op).pop(self.key, None)
-        self.round, self.sampled_at = self.round + 1, None
+        self.round, self.fed_back = self.round + 1, False
 
     def _follow_replacements(self, root: Step, steps: list[Step], tensors: list[Tensor]) -> None:
         """``w = (w - lr * g).detach().requires_grad_()`` makes a new tensor of one parameter."""
@@ -85,14 +90,12 @@ class Recorder(NoteTaker):
                 self.adopt(leaf, tensor)
                 self._record_update(leaf, tensor)
 
-    def _record_pass(
-        self, root: Step, loss: Tensor, grads: dict[Leaf, Array], stored: bool
-    ) -> None:
+    def _record_pass(self, root: Step, grads: dict[Leaf, Array], stored: bool) -> Objective:
         leaves = list(grads)
-        objective = self.latest = self.objective(root.place, leaves)
+        objective = self.objective(root.place, leaves)
         if not objective.passes:
             objective.backward_place = here()
-        cleared, interrupted, newcomer = stored, False, None
+        cleared, contested, newcomer = stored, False, None
         for leaf, grad in grads.items():
             tensor = leaf.tensor()
             assert tensor is not None
@@ -100,7 +103,7 @@ class Recorder(NoteTaker):
                 leaf.spent = False
             else:
                 cleared = False
-            interrupted |= leaf.objective is not objective and leaf.objective is not None
+            contested |= leaf.objective is not objective and leaf.objective is not None
             if leaf.declared and not leaf.gradients:
                 newcomer = leaf
             if leaf.updates < 2 and not (leaf.optimizer and leaf.optimizer.steps):
@@ -109,45 +112,13 @@ class Recorder(NoteTaker):
             leaf.objective, leaf.fresh, leaf.assigned = objective, True, False
         if objective.passes:
             objective.wasted += cleared and self.written_in <= objective.last_pass
-            objective.interruptions += interrupted
+            objective.contested += contested
+            objective.interleaved += self.latest is not objective
             if newcomer:
                 objective.newcomers, objective.newcomer = objective.newcomers + 1, newcomer
-        if self.sampled_at is not None and loss._node and self.sampled_at < loss._node.order - 1:
-            objective.feedback += 1
+        objective.feedback += self.fed_back
         objective.leaves, objective.updated, objective.last_pass = leaves, False, self.round
-
-        if objective.accident is None:
-            self._remember(objective, root)
-            value = loss._array.item() if loss._array.size == 1 else float(loss._array.sum())
-            squares, _, _, nans, infinities = kernels.statistics([*grads.values()]).sum(0).tolist()
-            if nans or infinities or not math.isfinite(value):
-                _record_accident(objective, Program(root))
-            else:
-                objective.losses.add(value)
-                objective.norms.add(math.sqrt(squares))
-        objective.passes += 1
-
-    def _remember(self, objective: Objective, root: Step) -> None:
-        """Keep the first passes whole, and the targets of a thinning sample of them all."""
-        program = None
-        if objective.passes < MOST_PROGRAMS and objective.remembered_bytes < MOST_BYTES:
-            program = Program(root)
-            objective.programs.append(program)
-            known = set(map(id, objective.programs[0].constants())) if objective.passes else ()
-            sizes = {id(x): x.nbytes for x in program.constants() if id(x) not in known}
-            objective.remembered_bytes += STEP_BYTES * len(program.steps) + sum(sizes.values())
-            for leaf, array in _weights(program).items():
-                if objective.start.setdefault(leaf, array) is array and not leaf.declared:
-                    objective.remembered_bytes += array.nbytes if leaf.gradients == 1 else 0
-        if objective.passes % objective.label_spacing == 0:
-            if len(objective.labels) == MOST_LABELS:
-                objective.labels = objective.labels[::2]
-                objective.label_spacing *= 2
-            comparison = Anatomy(program or Program(root)).comparison
-            if comparison and comparison.target.size <= 4096:
-                objective.labels.append(comparison.target.copy())
-            else:
-                objective.label_spacing *= 2
+        return objective
 
     def value_read(self, tensor: Tensor) -> None:
         super().value_read(tensor)
@@ -229,14 +200,49 @@ def _looks_zero(grad: Array) -> bool:
     return not grad.reshape(-1)[:: grad.size // 256 | 1].any()
 
 
-def _weights(program: Program) -> dict[Leaf, Array]:
+def _weights(leaves: Sequence[Leaf]) -> dict[Leaf, Array]:
     """The present values. A write copies an array that is held here, so this is a snapshot."""
-    return {leaf: x._array for leaf in program.leaves if (x := leaf.tensor()) is not None}
+    return {leaf: x._array for leaf in leaves if (x := leaf.tensor()) is not None}
+
+
+def _remember(objective: Objective, root: Step, steps: list[Step]) -> None:
+    """Keep the first passes whole, and the targets of a thinning sample of the others."""
+    passes = objective.passes
+    if passes < FEWEST_PASSES or (passes < MOST_PASSES and objective.held_bytes < MOST_BYTES):
+        objective.roots.append(root)
+        operands = [x for step in steps for x in step.operands]
+        new = _weights([x for x in operands if type(x) is Leaf and x not in objective.start])
+        objective.start.update(new)
+        objective.held_bytes += STEP_BYTES * len(steps)
+        for x in *operands, *new.values():
+            x = x.value if type(x) is Derived else x
+            if type(x) is np.ndarray:
+                owner = x.base if type(x.base) is np.ndarray else x  # a slice holds the whole
+                if id(owner) not in objective.held:
+                    objective.held.add(id(owner))
+                    objective.held_bytes += owner.nbytes if passes else 0  # the loop has it too
+    elif passes % objective.label_spacing == 0:
+        comparison = Anatomy(Program(root)).comparison
+        if comparison and comparison.target.size <= 4096:
+            objective.labels.append(comparison.target.copy())
+        if not objective.labels or len(objective.labels) == MOST_LABELS:
+            objective.labels = objective.labels[::2]
+            objective.label_spacing *= 2
+
+
+def _measure(objective: Objective, root: Step, loss: Array, grads: dict[Leaf, Array]) -> None:
+    value = loss.item() if loss.size == 1 else float(loss.sum())
+    rows = kernels.statistics([*grads.values()]).tolist()
+    if math.isfinite(value) and not any(nans or infinities for *_, nans, infinities in rows):
+        objective.losses.add(value)
+        objective.norms.add(math.sqrt(sum(row[0] for row in rows)))
+    else:
+        _record_accident(objective, Program(root))
 
 
 def _record_accident(objective: Objective, program: Program) -> None:
     if objective.accident is None:
-        objective.accident = Accident(program, _weights(program), objective.passes + 1)
+        objective.accident = Accident(program, _weights(program.leaves), objective.passes + 1)
 
 
 def _learn_rule(leaf: Leaf, tensor: Tensor, grad: Array) -> None:
@@ -251,5 +257,5 @@ def _learn_rule(leaf: Leaf, tensor: Tensor, grad: Array) -> None:
                 change = (tensor._array.astype(float) - leaf.objective.start[leaf]).ravel()
                 first = leaf.first_gradient.astype(float).ravel()
                 sums = (change * first).sum(), (first**2).sum(), (change**2).sum()
-                leaf.first_move = Move(*map(float, sums), float(np.abs(change).max(initial=0)))
+                leaf.first_move = Move._make(map(float, (*sums, np.abs(change).max(initial=0))))
         leaf.first_gradient = None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from nanograd.autograd.dtypes import Array
 from nanograd.autograd.tensor import Tensor
 from nanograd.diagnostics.doctor.places import NOWHERE, Place
-from nanograd.diagnostics.doctor.program import Program
+from nanograd.diagnostics.doctor.program import Program, Step
 from nanograd.layer.base import Layer
 from nanograd.optimizer.base import Optimizer
 
@@ -36,6 +36,7 @@ class Leaf:
     name: str = ""
     layer: str = ""
     model: Model | None = None
+    looks_new: bool = True  # whether its first values could be a new layer's
     serial: int = field(default_factory=itertools.count().__next__)
 
     uses: int = 0  # rounds of the loop in which an op took it in
@@ -149,11 +150,12 @@ class Objective:
     norms: Curve = field(default_factory=Curve)  # of the whole gradient
     accident: Accident | None = None
 
-    programs: list[Program] = field(default_factory=list)  # the first passes, with their batches
-    remembered_bytes: int = 0
-    start: dict[Leaf, Array] = field(default_factory=dict)  # the weights that those began with
-    labels: list[Array] = field(default_factory=list)  # the targets of evenly spaced passes
-    label_spacing: int = 1
+    roots: list[Step] = field(default_factory=list)  # of the first passes, with their batches
+    held: set[int] = field(default_factory=set)  # the ids of the arrays in those
+    held_bytes: int = 0
+    start: dict[Leaf, Array] = field(default_factory=dict)  # the weights that they began with
+    labels: list[Array] = field(default_factory=list)  # the targets of evenly spaced later passes
+    label_spacing: int = 8
 
     leaves: list[Leaf] = field(default_factory=list)  # reached by the latest pass
     sites: set[Site] = field(default_factory=set)  # that it went through
@@ -164,5 +166,9 @@ class Objective:
     newcomers: int = 0  # passes that reached a Parameter never seen before
     newcomer: Leaf | None = None
     last_pass: int = -1  # counted over all objectives
-    interruptions: int = 0  # passes after another loss had reached the same parameters
-    feedback: int = 0  # passes whose data depended on what the model had computed
+    interleaved: int = 0  # passes that came after another objective's
+    contested: int = 0  # passes after another objective had reached the same parameters
+    feedback: int = 0  # passes whose data a trained model had computed
+
+    def mostly(self, count: int) -> bool:
+        return count > self.passes / 4

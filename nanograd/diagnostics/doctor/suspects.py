@@ -165,7 +165,9 @@ def _saturated(case: Case, lab: Laboratory, vitals: Vitals) -> Iterator[Suspect]
             f"{_size(case, weight):.2g} / sqrt(fan_in)."
         )
         found = _at("saturated-units", weight, evidence, f"{SMALLER} Start the biases near 0.")
-        yield Suspect(found, lambda: lab.trial(weights=lab.redrawn(1)), share > 0.7, share > 0.8)
+        others = {w.leaf: case.start[w.leaf] for w in case.anatomy.weights if _size(case, w) < 2}
+        calmer = lab.redrawn(1) | others
+        yield Suspect(found, lambda: lab.trial(weights=calmer), share > 0.7, share > 0.8)
 
 
 def _equal_units(case: Case, lab: Laboratory) -> Iterator[Suspect]:

@@ -10,10 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from nanograd.autograd.dtypes import Array
+from nanograd.autograd.errors import NanogradError
+from nanograd.autograd.ops.elementary import tanh
 from nanograd.autograd.tensor import Tensor, wrap
 from nanograd.diagnostics.clipping import clip_gradients
 from nanograd.diagnostics.doctor.anatomy import activation
-from nanograd.diagnostics.doctor.case import UNREPLAYABLE, Case, Data, Weights, finite_mean
+from nanograd.diagnostics.doctor.case import Case, Data, Weights, finite_mean
 from nanograd.diagnostics.doctor.program import Override, Step
 from nanograd.diagnostics.doctor.records import Leaf
 from nanograd.optimizer import SGD, Adam, Optimizer
@@ -92,7 +94,7 @@ class Laboratory:
                     Optimizer.step(optimizer)  # a subclass's own step might do anything
                 for parameter in parameters:
                     parameter.grad = None
-        except UNREPLAYABLE:
+        except NanogradError:
             return math.inf
         return _score(losses)
 
@@ -138,7 +140,7 @@ class Laboratory:
             if activation(step) != "sigmoid" or step in tails:
                 return None
             if step.name == "Sigmoid":
-                return Tensor.tanh(inputs[0])
+                return tanh(inputs[0])
             return step.kind.apply(*inputs, **{**step.settings, "activation": "tanh"})
 
         return override

@@ -29,8 +29,9 @@ class Vitals:
             values = anatomy.program.replay(tensors)
             for step in anatomy.program.steps:
                 kind = activation(step) or step.settings.get("cell")
-                if step in anatomy.tail and through(step.operands[0]) not in anatomy.heads:
-                    kind = kind if step in anatomy.heads else ""
+                ends = step, through(step.operands[0])
+                if step in anatomy.tail and not any(x is h for x in ends for h in anatomy.heads):
+                    continue  # part of the loss function
                 if kind in ("relu", "tanh", "sigmoid") and step.shape:
                     if weight := anatomy.weight_before(step):
                         outputs = np.moveaxis(values[step]._array, _unit_axis(weight, step), -1)

@@ -89,7 +89,7 @@ def root_of_a_zero_distance(fault):
     def model(x):
         return -(((x[:, None] - centres) ** 2).sum(-1) + (0 if fault else 1e-6)).sqrt()
 
-    for xb, yb in batches(x, y, 60):
+    for xb, yb in batches(x, y, 30, len(x)):
         ng.cross_entropy(model(xb), yb).backward()
         descend([centres], 0.3)
     return error(model, x, y)

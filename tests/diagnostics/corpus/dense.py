@@ -4,12 +4,30 @@ import numpy as np
 
 import nanograd as ng
 from nanograd.layer import (
-    BatchNorm1d, Dense, Dropout, Layer, ReLU, Sequential, Sigmoid, Softmax, Tanh, value_and_grad,
+    BatchNorm1d,
+    Dense,
+    Dropout,
+    Layer,
+    ReLU,
+    Sequential,
+    Sigmoid,
+    Softmax,
+    Tanh,
+    value_and_grad,
 )  # fmt: skip
 from nanograd.optimizer import SGD, Adam, RMSprop, StepDecay
 from tests.diagnostics.corpus import planted
 from tests.diagnostics.corpus.common import (
-    batches, blobs, error, fit, flat_digits, mlp, moons, rings, surface, transistor,
+    batches,
+    blobs,
+    error,
+    fit,
+    flat_digits,
+    mlp,
+    moons,
+    rings,
+    surface,
+    transistor,
 )  # fmt: skip
 
 

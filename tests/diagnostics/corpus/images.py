@@ -4,7 +4,15 @@ import numpy as np
 
 import nanograd as ng
 from nanograd.layer import (
-    BatchNorm2d, Conv2d, Dense, Dropout, Flatten, Layer, MaxPool2d, ReLU, Sequential,
+    BatchNorm2d,
+    Conv2d,
+    Dense,
+    Dropout,
+    Flatten,
+    Layer,
+    MaxPool2d,
+    ReLU,
+    Sequential,
 )  # fmt: skip
 from nanograd.optimizer import SGD, Adam
 from tests.diagnostics.corpus import planted

@@ -6,13 +6,33 @@ import numpy as np
 
 import nanograd as ng
 from nanograd.layer import (
-    LSTM, BatchNorm1d, Dense, Dropout, Embedding, Flatten, LogSoftmax, ReLU, Sequential, Tanh,
+    LSTM,
+    BatchNorm1d,
+    Dense,
+    Dropout,
+    Embedding,
+    Flatten,
+    LogSoftmax,
+    ReLU,
+    Sequential,
+    Tanh,
 )  # fmt: skip
 from nanograd.optimizer import SGD, Adam, CosineDecay
 from tests.diagnostics.corpus import healthy
 from tests.diagnostics.corpus.by_hand import descend, weights
 from tests.diagnostics.corpus.common import (
-    batches, blobs, error, fit, flat_digits, majority, mlp, moons, rings, surface, text, waves,
+    batches,
+    blobs,
+    error,
+    fit,
+    flat_digits,
+    majority,
+    mlp,
+    moons,
+    rings,
+    surface,
+    text,
+    waves,
 )  # fmt: skip
 
 

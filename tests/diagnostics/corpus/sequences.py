@@ -4,7 +4,14 @@ import numpy as np
 
 import nanograd as ng
 from nanograd.layer import (
-    GRU, LSTM, RNN, Dense, Embedding, Layer, LayerNorm, MultiheadAttention,
+    GRU,
+    LSTM,
+    RNN,
+    Dense,
+    Embedding,
+    Layer,
+    LayerNorm,
+    MultiheadAttention,
 )  # fmt: skip
 from nanograd.optimizer import SGD, Adam
 from tests.diagnostics.corpus import planted
