@@ -83,7 +83,7 @@ cdef void combine(Strip s, Line line, const float* x, const float* g, float* out
 
 cdef enum:
     SHORT_RUN = 32
-    COLUMNS = 512  # the most in a block
+    COLUMNS = 1024  # the most in a block
 
 
 cdef struct Block:
@@ -143,8 +143,9 @@ cdef void block_combine(
             shift[j], scale[j] = lines[c].shift, lines[c].scale
     for image in range(k.images):
         at = image * k.stride
-        for j in range(columns):
-            out[at + j] = (x[at + j] - mean[j]) * slope[j] + shift[j]
         if g:
             for j in range(columns):
-                out[at + j] += g[at + j] * scale[j]
+                out[at + j] = (x[at + j] - mean[j]) * slope[j] + shift[j] + g[at + j] * scale[j]
+        else:
+            for j in range(columns):
+                out[at + j] = (x[at + j] - mean[j]) * slope[j] + shift[j]

@@ -7,7 +7,7 @@ one channel or group while it is still in the cache, before it starts on the nex
 
 cimport numpy as cnp
 from cython.parallel cimport prange
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 from numpy cimport ndarray
 
@@ -79,15 +79,17 @@ cdef int use_pooled(Norm* n, ndarray pooled) except -1:
     return 0
 
 
-cdef inline void moments(
-    Sums centred, float rough, double count, float* mean, float* variance
+cdef inline bint moments(
+    Sums centred, float guess, double count, float* mean, float* variance
 ) noexcept nogil:
-    """The mean and variance, from sums of x - rough, where rough is a first try at the mean.
+    """Set the mean and variance from sums of x - guess, and say whether they are accurate.
 
-    Without that first try, mean(x * x) - mean(x)**2 would lose every digit when the mean is large.
+    The subtraction below cancels digits when the guess is many deviations from the mean. The first
+    guess is 0; if that will not do, the caller sums again, with the mean as its guess.
     """
     cdef double error = centred.a / count, spread = centred.ab / count - error * error
-    mean[0], variance[0] = <float>(rough + error), <float>(0 if spread < 0 else spread)
+    mean[0], variance[0] = <float>(guess + error), <float>(0 if spread < 0 else spread)
+    return error * error <= 4 * spread < INFINITY
 
 
 cdef inline double inverse_deviation(float variance, float eps) noexcept nogil:
@@ -95,9 +97,10 @@ cdef inline double inverse_deviation(float variance, float eps) noexcept nogil:
     return 1 / sqrt(<double>variance + eps) + 0.0 * variance
 
 
-cdef inline Line forward_line(const Norm* n, Py_ssize_t statistic, Py_ssize_t c) noexcept nogil:
-    cdef double slope = n.weight[c] * inverse_deviation(n.variance[statistic], n.eps)
-    return Line(n.mean[statistic], <float>slope, n.bias[c], 0)
+cdef inline Line forward_line(
+    const Norm* n, Py_ssize_t c, float mean, double inverse
+) noexcept nogil:
+    return Line(mean, <float>(n.weight[c] * inverse), n.bias[c], 0)
 
 
 cdef inline Line backward_line(
@@ -124,19 +127,23 @@ cdef void batch_forward(const Norm* n, Py_ssize_t first) noexcept nogil:
     cdef Block whole = block(n, first, n.pixels)
     cdef const float* x = n.x + first * n.pixels
     cdef float* mean = n.mean + first
+    cdef float* variance = n.variance + first
     cdef double count = n.images * n.pixels
     cdef Sums totals[COLUMNS]
     cdef Line lines[COLUMNS]
     cdef Py_ssize_t c
+    cdef bint accurate
     if n.training:
-        block_sums(whole, x, ZEROS, x, ZEROS, totals)
-        for c in range(whole.channels):
-            mean[c] = <float>(totals[c].a / count)
-        block_sums(whole, x, mean, x, mean, totals)
-        for c in range(whole.channels):
-            moments(totals[c], mean[c], count, mean + c, n.variance + first + c)
+        memset(mean, 0, whole.channels * sizeof(float))
+        for _ in range(2):
+            block_sums(whole, x, mean, x, mean, totals)
+            accurate = True
+            for c in range(whole.channels):
+                accurate &= moments(totals[c], mean[c], count, mean + c, variance + c)
+            if accurate:
+                break
     for c in range(whole.channels):
-        lines[c] = forward_line(n, first + c, first + c)
+        lines[c] = forward_line(n, first + c, mean[c], inverse_deviation(variance[c], n.eps))
     block_combine(
         block(n, first, n.kept), lines, n.pooled + first * n.kept, NULL, n.y + first * n.kept
     )
@@ -188,12 +195,16 @@ cdef void group_forward(const Norm* n, Py_ssize_t task) noexcept nogil:
     cdef Py_ssize_t size = n.channels // n.groups, i, at
     cdef Strip group = Strip(1, size * n.pixels, 0)
     cdef const float* x = n.x + task * group.length
-    cdef float rough = <float>(sums(group, x, 0, x, 0).a / group.length)
-    moments(sums(group, x, rough, x, rough), rough, group.length, n.mean + task, n.variance + task)
+    cdef float* mean = n.mean + task
+    cdef float* variance = n.variance + task
+    if not moments(sums(group, x, 0, x, 0), 0, group.length, mean, variance):
+        moments(sums(group, x, mean[0], x, mean[0]), mean[0], group.length, mean, variance)
+    cdef double inverse = inverse_deviation(variance[0], n.eps)
     cdef Py_ssize_t first = task % n.groups * size
+    cdef Line line
     for i in range(size):
-        at = (task * size + i) * n.pixels
-        combine(Strip(1, n.pixels, 0), forward_line(n, task, first + i), n.x + at, NULL, n.y + at)
+        at, line = (task * size + i) * n.pixels, forward_line(n, first + i, mean[0], inverse)
+        combine(Strip(1, n.pixels, 0), line, n.x + at, NULL, n.y + at)
 
 
 cdef void group_backward(const Norm* n, Py_ssize_t task) noexcept nogil:

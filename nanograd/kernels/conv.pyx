@@ -143,15 +143,17 @@ def conv2d_forward(x, weight, bias, size, stride, padding, dilation, groups, poo
 cdef bint has_simple_transpose(Convolution c) noexcept:
     """At stride 1 the input gradient is itself a convolution, of the gradient padded with zeros.
 
-    That is the faster way, unless the zeros are a large part of it.
+    That is the faster way, unless the zeros or the turning of the filters are much of the work.
     """
-    cdef double growth = (
-        <double>c.down.inputs * c.across.inputs / c.down.outputs / c.across.outputs
-    )
-    return (
-        c.down.stride == c.across.stride == 1 and growth < (1.7 if suits_winograd(c) else 1.2)
-        and c.down.padding < reach(c.down, 1) and c.across.padding < reach(c.across, 1)
-    )
+    cdef double inputs = <double>c.down.inputs * c.across.inputs
+    cdef double outputs = <double>c.down.outputs * c.across.outputs
+    if c.down.stride > 1 or c.across.stride > 1:
+        return False
+    if c.down.padding >= reach(c.down, 1) or c.across.padding >= reach(c.across, 1):
+        return False
+    if suits_winograd(c):
+        return inputs < 1.7 * outputs
+    return inputs < 1.2 * outputs and c.images * outputs > 8 * c.outputs
 
 
 cdef ndarray turn_filters(Convolution c, ndarray w):
@@ -159,13 +161,18 @@ cdef ndarray turn_filters(Convolution c, ndarray w):
     cdef ndarray turned = empty((c.groups * c.inputs, c.outputs, w.shape[2], w.shape[3]))
     cdef const float* source = floats(w)
     cdef float* target = floats(turned)
-    cdef Py_ssize_t inputs = c.inputs, outputs = c.outputs, taps = c.taps, i, o, t, last
+    cdef Py_ssize_t inputs = c.inputs, outputs = c.outputs, taps = c.taps
+    cdef Py_ssize_t task, parts = ceil_div(inputs, 16), start, i, o, t
     cdef int threads = threads_for(16.0 * w.size)
-    for i in prange(c.groups * inputs, nogil=True, num_threads=threads, schedule="static"):
-        last = (i // inputs * outputs * inputs + i % inputs + 1) * taps - 1
+    # A task takes 16 input channels, so that it reads whole cache lines.
+    for task in prange(c.groups * parts, nogil=True, num_threads=threads, schedule="static"):
+        start = task // parts * inputs * outputs
         for o in range(outputs):
-            for t in range(taps):
-                target[(i * outputs + o) * taps + t] = source[last + o * inputs * taps - t]
+            for i in range(task % parts * 16, min(task % parts * 16 + 16, inputs)):
+                for t in range(taps):
+                    target[(start + i * outputs + o) * taps + t] = (
+                        source[(start + o * inputs + i) * taps + taps - 1 - t]
+                    )
     return turned
 
 

@@ -24,7 +24,7 @@ cdef bint suits_winograd(Convolution c) noexcept:
         and c.down.stride == c.across.stride == c.down.dilation == c.across.dilation == 1
         and min(c.inputs, c.outputs) >= 16
         and tiles < 0.4 * pixels      # an odd height or width wastes part of a tile
-        and tiles * c.images >= 128   # enough to repay the transform of the filters
+        and tiles * c.images >= 48    # enough to repay the transform of the filters
     )
 
 
@@ -71,12 +71,16 @@ cdef void transform_filters(
     const float* w, Py_ssize_t count, float* u, Py_ssize_t u_point
 ) noexcept nogil:
     """Transform `count` consecutive filters, LANES at a time."""
-    cdef float filters[9][LANES]
+    cdef float filters[9 + LANES][LANES]
+    cdef vec square[LANES]
     cdef Py_ssize_t first, lane, tap
     for first from 0 <= first < count by LANES:
-        for lane in range(LANES):
-            for tap in range(9):
-                filters[tap][lane] = w[min(first + lane, count - 1) * 9 + tap]
+        for tap from 0 <= tap < 9 by LANES:
+            for lane in range(LANES):
+                square[lane] = load_upto(w + min(first + lane, count - 1) * 9 + tap, 9 - tap)
+            transpose(square)
+            for lane in range(LANES):
+                store(filters[tap + lane], square[lane])
         transform(FILTER, filters[0], 3 * LANES, LANES, u + first, 4 * u_point, u_point)
 
 
