@@ -97,8 +97,14 @@ cdef class Convolution:
     cdef bint is_empty(self) noexcept:
         return self.images == 0 or self.inputs == 0 or self.outputs == 0
 
-    cdef Cut cut(self, Py_ssize_t floats_per_pixel) noexcept:
-        cdef Py_ssize_t most = min(max(2 * CACHE_FLOATS // LANES // floats_per_pixel, 128), 2048)
+    cdef Cut cut(self, Py_ssize_t reuse) noexcept:
+        """For a direct pass that reads each packed value about `reuse` times for each filter.
+
+        With reuse, large slabs are best, since bands copy their shared rows twice. Without it,
+        the slab has to stay in the cache.
+        """
+        cdef Py_ssize_t fits = 2 * CACHE_FLOATS // LANES // (self.inputs + self.outputs)
+        cdef Py_ssize_t most = min(max(fits, 128 * reuse), 2048)
         return cut_images(self.images, self.down, self.across, most, 48, self.pool_down.window)
 
     cdef Patches input_patches(self, ndarray x, Cut cut):

@@ -76,7 +76,7 @@ cdef Matrix windows(Patches patches, Py_ssize_t channels, Axis down, Axis across
 
 
 cdef int direct_forward(Convolution c, ndarray x, ndarray w, ndarray bias, ndarray y) except -1:
-    cdef Cut cut = c.cut(c.inputs * c.down.stride * c.across.stride)
+    cdef Cut cut = c.cut(c.taps)
     cdef DirectProduct job = DirectProduct()
     job.source, job.target = c.input_patches(x, cut), c.output_patches(y, cut, c.across.outputs)
     job.source_taps, job.target_taps = c.taps, 1
@@ -89,7 +89,7 @@ cdef int direct_forward(Convolution c, ndarray x, ndarray w, ndarray bias, ndarr
 
 
 cdef int direct_input_gradient(Convolution c, ndarray dy, ndarray w, ndarray dx) except -1:
-    cdef Cut cut = c.cut(c.outputs)
+    cdef Cut cut = c.cut(1)
     cdef DirectProduct job = DirectProduct()
     cdef ndarray transposed = transpose_matrices(w, c.groups, c.outputs, c.inputs * c.taps)
     job.source, job.target = c.output_patches(dy, cut, c.across.outputs), c.input_patches(dx, cut)
@@ -182,7 +182,7 @@ cdef class DirectWeightGradient(Job):
 cdef int direct_weight_gradient(
     Convolution c, ndarray x, ndarray dy, ndarray dw, ndarray db
 ) except -1:
-    cdef Cut cut = c.cut(c.inputs * c.down.stride * c.across.stride + c.outputs)
+    cdef Cut cut = c.cut(c.taps)
     cdef DirectWeightGradient job = DirectWeightGradient()
     job.x, job.dy = c.input_patches(x, cut), c.output_patches(dy, cut, c.across.outputs)
     job.groups, job.taps = c.groups, c.taps

@@ -13,7 +13,7 @@
 cdef enum:
     INPUT, FILTER, OUTPUT
     OUTPUT_GRADIENT, FILTER_GRADIENT  # the transposes of OUTPUT and FILTER
-    CHANNEL_STEP = 2 * TALLEST        # output channels whose products are held at once
+    CHANNEL_STEP = 4 * TALLEST        # output channels whose products are held at once
 
 
 cdef bint suits_winograd(Convolution c) noexcept:
