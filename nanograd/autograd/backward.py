@@ -12,9 +12,9 @@ from nanograd import kernels
 from nanograd.autograd.convert import as_tensor
 from nanograd.autograd.errors import GraphError, ShapeError
 from nanograd.autograd.modes import state
-from nanograd.autograd.op import Node, Value
+from nanograd.autograd.op import Identity, Node, Value
 from nanograd.autograd.tensor import Tensor, method, wrap
-from nanograd.autograd.walk import walk
+from nanograd.autograd.walk import ops_behind, walk
 
 __all__ = ["grad"]
 
@@ -73,8 +73,14 @@ def grad(
             )
     nodes = [x._node or x for x in wanted]
     grads = _gradients(roots, grad_outputs, set(nodes), retain_graph, create_graph)
+    reached: set[Node | None] = set()
+    if not all(node in grads for node in nodes):
+        reached.update(parent for op in ops_behind(roots) for parent in op.parents)
     for i, node in enumerate(nodes):
-        if node not in grads and not allow_unused:
+        if node not in grads and node in reached:  # in the graph, with slope 0 on every path
+            zeros = np.zeros_like(wanted[i]._array)
+            grads[node] = Identity.apply(wrap(zeros), wanted[i]) if create_graph else zeros
+        elif node not in grads and not allow_unused:
             raise GraphError(
                 f"The outputs were not computed from input {i} (shape {wanted[i].shape}). Pass "
                 "the very tensor that went in, not a slice or reshape made afterwards, or use "

@@ -9,7 +9,7 @@ from nanograd import kernels
 from nanograd.autograd.dtypes import Array, float32
 from nanograd.autograd.modes import set_grad_enabled
 from nanograd.autograd.observer import unobserved
-from nanograd.autograd.op import Node, Op, Value, rejoin
+from nanograd.autograd.op import Identity, Node, Op, Value, rejoin
 from nanograd.autograd.tensor import Tensor, wrap
 from nanograd.autograd.walk import walk
 
@@ -47,4 +47,8 @@ class Fused(Op):
             stops = [x._node if need else None for x, need in zip(inputs, self.needs, strict=True)]
             targets: set[Node] = {stop for stop in stops if stop is not None}
             grads = walk([self.definition(*inputs)], [grad], targets, retain_graph=create_graph)
-        return tuple(None if stop is None else grads.get(stop) for stop in stops)
+            results = [None if stop is None else grads.get(stop) for stop in stops]
+            if create_graph:
+                # ReLU's gradient depends on x with slope 0, which is not the same as "unused".
+                results = [g if g is None else Identity.apply(g, *inputs) for g in results]
+        return tuple(results)

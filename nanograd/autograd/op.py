@@ -126,11 +126,11 @@ class Op:
 
 
 class Identity(Op):
-    """y = x, as a node of its own."""
+    """y = x, as a node of its own. Any further inputs are parents whose gradient is zero."""
 
     saves = "nothing"
 
-    def forward(self, x: Array) -> Array:
+    def forward(self, x: Array, *others: Array) -> Array:
         return x
 
     def backward(self, grad: Value) -> Value:

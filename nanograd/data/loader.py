@@ -23,6 +23,8 @@ class DataLoader:
     :param transform: a function applied to each batch's inputs (its first item), such as
         :func:`random_flip`.
     :param collate_fn: turns a list of samples into a batch, in place of stacking them.
+    :param num_workers: accepted, like ``pin_memory``, so that PyTorch programs run. Batches are
+        always made in this process.
 
     >>> loader = ng.data.DataLoader((np.zeros((5, 3)), np.arange(5)), batch_size=2)
     >>> for inputs, labels in loader:
@@ -43,6 +45,8 @@ class DataLoader:
         generator: Generator | None = None,
         transform: Callable[[Any], Any] | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
+        num_workers: int = 0,
+        pin_memory: bool = False,
     ) -> None:
         self.dataset = as_dataset(data)
         self.batch_size = _whole_number("batch_size", batch_size, least=1)

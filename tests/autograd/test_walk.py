@@ -145,6 +145,14 @@ def test_grad_of_an_unused_input():
         ng.grad(x * x, [x, unused])
 
 
+def test_higher_derivatives_of_a_piecewise_linear_network_are_zero():
+    x = leaf([[1.0, -2.0]])
+    y = ng.linear(x, ng.eye(2), activation="relu")
+    for expected in [1, 0], [0, 0], [0, 0]:
+        (y,) = ng.grad(y.sum(), x, create_graph=True)
+        assert y.tolist() == [expected]
+
+
 def test_fourth_derivative_through_a_fused_op():
     x = leaf([0.3], ng.float64)
     y = ng.linear(x, [[2.0]], activation="tanh")

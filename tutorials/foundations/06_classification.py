@@ -65,7 +65,7 @@ assert math.isnan(losses[-1]) and losses[-2] < 0.01 and broken(disc).max() > 16
 
 # %%
 # It never gets there. The loss was tiny, and then it was NaN, "not a number". As the model grew
-# confident, a logit passed 17. In float32 its sigmoid rounds to exactly 1, so ``log(1 - p)``
+# confident, a logit neared 17. In float32 its sigmoid rounds to exactly 1, so ``log(1 - p)``
 # is minus infinity, and 0 times infinity is NaN.
 
 print("1 - sigmoid(z) for z = 10, 15, 18:", 1 - ng.sigmoid([10.0, 15.0, 18.0]))

@@ -24,7 +24,7 @@ ng.manual_seed(0)
 # and the target at each position is simply the next one. We keep the last tenth for validation.
 
 text = " ".join(" ".join(topics.values()).lower().split())
-alphabet = "abcdefghijklmnopqrstuvwxyz .,\"()_"
+alphabet = 'abcdefghijklmnopqrstuvwxyz .,"()_'
 tokens = ng.tensor([alphabet.index(c) for c in text if c in alphabet])
 training, validation = tokens[: len(tokens) * 9 // 10], tokens[len(tokens) * 9 // 10 :]
 LENGTH, WIDTH, HEADS = 32, 64, 4
@@ -158,14 +158,15 @@ for ax, model, title in [(axes[1], cheat, "no mask"), (axes[2], honest, "causal 
     match = (q @ k.mT / math.sqrt(WIDTH // HEADS)).masked_fill(hidden, -math.inf)
     attention = match.softmax(dim=-1).mean((0, 1))
     ax.imshow(attention, cmap="Blues", vmin=0, vmax=0.5)
+    ax.axline((0, 0), slope=1, color="tab:orange", linewidth=0.8)
     ax.set(title=title, xlabel="position looked at", ylabel="position looking")
     assert (attention.diagonal(1).mean() > 0.3) == (model is cheat)
 plt.show()
 
 # %%
 # A far higher loss, and a far better model: it has learned to spell, if not to make sense. The two
-# squares show where the first block looks, on average. With no mask it looks just above the
-# diagonal, at the answer. With the mask it looks at the last few characters.
+# squares show where the first block looks, on average. With no mask it looks just right of the
+# orange diagonal, at the answer. With the mask it looks at the last few characters.
 # ``nanograd.models.GPT`` is the same design, ready made.
 #
 # Exercises

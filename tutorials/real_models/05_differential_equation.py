@@ -122,12 +122,12 @@ assert still(times).abs().max() < 0.05
 # **2.** We trained on times up to 3. How good is the answer from 3 to 6?
 
 # Solution 2
-# Worthless. The law was enforced only where we looked, and nothing holds the curve beyond that.
+# Poor. The law was enforced only where we looked, and nothing holds the curve beyond that.
 later = times + 3
 truth = ng.exp(-later / 2) * (ng.cos(pace * later) + ng.sin(pace * later) / (2 * pace))
 miss = (smooth(later) - truth).abs().max().item()
 print(f"largest error {miss:.2f}, where the swing itself is at most {truth.abs().max():.2f}")
-assert miss > 5 * error(smooth)
+assert miss > 0.5 * truth.abs().max()
 
 # %%
 # **3.** A pendulum feels ``16 * sin(x)`` in place of ``16 * x``, and then no simple formula solves
