@@ -3,7 +3,8 @@
 A step is forward, backward, update and reading the loss. Every framework gets its own process
 and the same weights and data, and they take turns. "ratio" is the median over rounds of a
 framework's time over nanograd's; "of peak" is the step's multiply-adds against the processor's
-measured FMA peak. The exit status is 1 if a target is missed.
+measured FMA peak. The exit status is 1 if a target is missed. The first run with a given thread
+count takes a few minutes longer, while torch.compile fills its cache.
 """
 
 import argparse
@@ -30,22 +31,20 @@ def main():
         parser.error(f"install {' and '.join(missing)}, or name fewer peers with --peers")
 
     timing.configure(options)
-    with timing.Worker() as worker:
-        kernels, peak = worker.submit(steps.kernels_and_peak).result()
     if options.busy:
         timing.keep_one_core_busy()
     print(timing.describe_machine(options, packages))
-    print(f"nanograd's {kernels} kernels, FMA peak {peak:.0f} GFLOP/s", flush=True)
 
     missed = []
     for name in names:
         print(flush=True)
         if name == "matmul":
-            if subprocess.run([sys.executable, "-m", "benchmarks.matmul"], check=False).returncode:
+            command = [sys.executable, "-m", "benchmarks.matmul", f"--threads={options.threads}"]
+            if subprocess.call(command):
                 missed.append(name)
             continue
         result = steps.measure(name, options.peers, options)
-        print(steps.table(result, peak))
+        print(steps.table(result))
         for text, met in steps.verdicts(result, options):
             print(f"  {'met' if met else 'MISSED':<7}{text}")
             if not met:

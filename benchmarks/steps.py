@@ -21,6 +21,8 @@ class Measurement:
     name: str
     times: dict[str, list[float]]  # seconds a step, one for each round
     megabytes: dict[str, float]
+    kernels: str
+    peak_gflops: float  # measured beside the times, since a shared machine's peak drifts
 
     @property
     def speedups(self):
@@ -31,7 +33,7 @@ def kernels_and_peak():
     from benchmarks.matmul import fma_peak
     from nanograd import kernels
 
-    return kernels.name, fma_peak()
+    return kernels.name, fma_peak() if kernels.compiled else np.nan
 
 
 def training_step(framework, name):
@@ -50,7 +52,9 @@ def measure(name, peers, options):
         loading = {f: worker.load(training_step, f, name) for f, worker in workers.items()}
         check_same_work(name, {f: future.result() for f, future in loading.items()})
         times = take_turns(workers, options)
-        return Measurement(name, times, {f: w.peak_megabytes() for f, w in workers.items()})
+        megabytes = {framework: worker.peak_megabytes() for framework, worker in workers.items()}
+        kernels, peak = workers["nanograd"].submit(kernels_and_peak).result()
+    return Measurement(name, times, megabytes, kernels, peak)
 
 
 def check_same_work(name, losses):
@@ -63,15 +67,18 @@ def check_same_work(name, losses):
             )
 
 
-def table(result, peak_gflops):
+def table(result):
     """A line for each framework."""
     flops = 2 * multiply_adds(WORKLOADS[result.name])
-    lines = [f"{result.name:<16}{'ms/step':>9}{'ratio':>8}{'of peak':>9}{'peak MB':>9}"]
+    lines = [
+        f"{result.name}: {result.kernels} kernels, FMA peak {result.peak_gflops:.0f} GFLOP/s",
+        f"{'ms/step':>25}{'ratio':>8}{'of peak':>9}{'peak MB':>9}",
+    ]
     for framework, rounds in result.times.items():
         seconds = median(rounds)
         lines.append(
             f"  {framework:<14}{seconds * 1e3:9.3f}{speedup(result.times, framework):7.2f}x"
-            f"{flops / seconds / (peak_gflops * 1e9):9.0%}{result.megabytes[framework]:9.0f}"
+            f"{flops / seconds / (result.peak_gflops * 1e9):9.0%}{result.megabytes[framework]:9.0f}"
         )
     return "\n".join(lines)
 
