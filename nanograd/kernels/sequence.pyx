@@ -5,11 +5,11 @@ from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
-from numpy cimport PyArray_DATA, ndarray, npy_intp
+from numpy cimport NPY_FLOAT64, NPY_INT64, PyArray_DATA, ndarray, npy_intp
 
 from nanograd.kernels.runtime cimport (
-    check_shape, empty, empty_like, float_array, floats, index_array, scratch, strided_array,
-    threads_for, zeros,
+    allocate, check_shape, empty, empty_like, float_array, floats, index_array, scratch,
+    strided_array, threads_for, zeros,
 )
 from nanograd.kernels.vec cimport (
     LANES, at_least, ceil_div, first_lanes, keep, lane_max, lane_sum, less, load, load_upto,

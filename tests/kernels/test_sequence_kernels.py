@@ -76,6 +76,17 @@ def test_a_query_that_sees_nothing_gives_zeros(instruction_set, hidden):
     assert np.isfinite(dk).all() and np.isfinite(dv).all()
 
 
+def test_heads_cut_from_one_tensor_join_again_without_a_copy(compiled):
+    x = plain((2, 40, 3, 5)).swapaxes(1, 2)
+    operands, copies = (x, x, x, None, None, 0.5, True), (*[x.copy()] * 3, None, None, 0.5, True)
+    found, expected = (
+        [compiled.attention_forward(*a), *compiled.attention_backward(x, *a, False)[:3]]
+        for a in (operands, copies)
+    )
+    np.testing.assert_array_equal(found, expected)
+    assert all(result.swapaxes(1, 2).flags.c_contiguous for result in found)
+
+
 def test_huge_scores_do_not_overflow(instruction_set):
     out = ng.scaled_dot_product_attention([[1e4], [-1e4]], [[1.0], [2.0]], [[5.0], [7.0]])
     assert out.tolist() == [[7], [5]]
@@ -147,6 +158,12 @@ def test_layer_norm_passes_on_a_nan(instruction_set, bad):
 def test_embedding(instruction_set, data, shape, width, padding):
     ids = np.random.default_rng(width).integers(5, size=shape)
     assert_as_float64(lambda w: ng.embedding(ids, w, padding), data.draw(arrays((5, width))))
+
+
+def test_a_token_used_a_million_times(compiled):
+    grad, ids = np.full((10**6, 1), 0.1, np.float32), np.ones(10**6, int)
+    table = compiled.embedding_backward(grad, ids, 2, -1)
+    np.testing.assert_allclose(table, [[0], [1e5]], rtol=1e-6)
 
 
 THREADED = {

@@ -193,7 +193,7 @@ SECOND_ORDER = {
 @pytest.mark.parametrize("name", SECOND_ORDER)
 def test_second_derivatives(name):
     model, call = SECOND_ORDER[name]()
-    inputs = [ng.randn(3, 2, requires_grad=True), *model.parameters()[:2]]
+    inputs = [ng.randn(3, 2, requires_grad=True), model.parameters()[-1]]
 
     def loss(x, *_):
         return sum(out.sin().sum() for out in flat(call(model, x)))
@@ -230,8 +230,9 @@ def test_dropout_with_one_recurrent_layer_warns():
 @pytest.mark.parametrize("need_weights", [False, True])
 def test_a_sequence_of_nothing_but_padding_stays_finite(need_weights):
     x, model = ng.randn(3, 2, 4, requires_grad=True), layer.MultiheadAttention(4, 2)
-    out, _ = model(x, x, x, [[False] * 3, [True] * 3], need_weights)
-    out.sum().backward()
+    with ng.detect_anomaly():
+        out, _ = model(x, x, x, [[False] * 3, [True] * 3], need_weights, is_causal=True)
+        out.sum().backward()
     assert not out[:, 1].any() and out[:, 0].all()
     assert np.isfinite(x.grad.numpy()).all()
 

@@ -114,16 +114,16 @@ def _scores_shape(q: Shape, k: Shape, v: Shape) -> Shape:
 
 def as_mask(mask: Any, dtype: DType, name: str, meaning: str) -> Tensor:
     """A boolean mask, or a floating one in ``dtype``. ``meaning`` says what True stands for."""
-    mask = as_tensor(mask)
-    values = mask._array
+    given = as_tensor(mask)
+    values = given._array
     if values.dtype.kind == "b":
-        return as_tensor(mask)
+        return given
     if values.dtype.kind != "f":
         raise DTypeError(
             f"{name} is {values.dtype}, and must be boolean or floating. Make it boolean with a "
             f"comparison such as mask == 1, so that True marks {meaning}."
         )
-    if not mask.requires_grad and values.max(initial=0) == 1 and np.isin(values, (0, 1)).all():
+    if not given.requires_grad and values.max(initial=0) == 1 and np.isin(values, (0, 1)).all():
         raise DTypeError(
             f"{name} holds floating zeros and ones. A floating mask is added to the scores, so "
             f"this one would hide nothing. Pass a boolean mask in which True marks {meaning}, "
