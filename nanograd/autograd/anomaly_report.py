@@ -254,7 +254,8 @@ def _contents(array: Array) -> str:
             parts.append(f"{found.sum():,} {name} (first at {list(_first(found))})")
     if finite.size:
         rest = "the rest" if finite.size < array.size else "values"
-        parts.append(f"{rest} from {float(finite.min()):.4g} to {float(finite.max()):.4g}")
+        low, high = finite.min() + 0.0, finite.max() + 0.0  # adding 0 turns -0 into 0
+        parts.append(f"{rest} from {low:.4g} to {high:.4g}")
     return ", ".join(parts)
 
 

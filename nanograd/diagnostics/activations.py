@@ -146,7 +146,8 @@ def _measure(name: str, kind: str, arrays: list[Array]) -> ActivationStats:
 def plot_activations(model: Layer, *inputs: Any, **options: Any) -> Figure:
     """A histogram for each entry of :func:`activation_stats`, all on one horizontal scale.
 
-    Exact zeros are left out, since after a ReLU they would dwarf the rest.
+    Exact zeros are left out, since after a ReLU they would dwarf the rest. The scale ignores the
+    outermost 0.1% of the values, which are counted in the bars at its ends.
 
     >>> figure = ng.diagnostics.plot_activations(ng.models.OpNet(4, 1), ng.randn(64, 4))
     """
@@ -155,12 +156,12 @@ def plot_activations(model: Layer, *inputs: Any, **options: Any) -> Figure:
     ends = [np.quantile(values, [0.001, 0.999]) for values in shown if values.size] or [np.ones(1)]
     low, high = min(np.min(ends), 0), max(np.max(ends), 0)
     width = (high - low) / 80  # with an edge at 0, so that no bar strays across it
-    edges = width * np.arange(np.floor(low / width) - 1, np.ceil(high / width) + 2)
+    edges = width * np.arange(np.floor(low / width + 1e-6), np.ceil(high / width - 1e-6) + 1)
     height = 1.2 + len(rows) * min(0.6, max(0.19, 4 / len(rows)))
     figure, ax = pyplot().subplots(figsize=(7.5, height), layout="constrained")
     filled = {"fill": True, "color": "C0"}
     for i, values in enumerate(shown):
-        counts = np.histogram(values, edges)[0]
+        counts = np.histogram(values.clip(edges[0], edges[-1]), edges)[0]
         base = -i - 0.45
         ax.stairs(base + 0.9 * counts / max(counts.max(), 1), edges, baseline=base, **filled)
         ax.axhline(base, color="0.8", linewidth=0.5)

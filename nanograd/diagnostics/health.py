@@ -58,12 +58,12 @@ class GradientHealth:
             ends = layers[-1], layers[0]
             return " against ".join(f"norm {s.l2_norm:.3g} in layer {s.name!r}" for s in ends)
         if issue == "exploding" and len(layers) > 1:
-            return f"norm {stats.global_l2_norm:.3g}, largest in layer {layers[-1].name!r}"
-        return f"norm {stats.global_l2_norm:.3g}"
+            return f"norm {stats.global_l2_norm:.4g}, largest in layer {layers[-1].name!r}"
+        return f"norm {stats.global_l2_norm:.4g}"
 
     def __str__(self) -> str:
         found = "; ".join(f"{issue} ({self.evidence(issue)})" for issue in self.issues)
-        return found or f"healthy (norm {self.stats.global_l2_norm:.3g})"
+        return found or f"healthy (norm {self.stats.global_l2_norm:.4g})"
 
 
 def check_gradient_health(
