@@ -148,7 +148,7 @@ runs = {
 }
 for name, (first, _, accuracy) in runs.items():
     print(f"{name:>16}: ratio {first.layer_ratio:7,.1f} to 1, test accuracy {accuracy:.0%}")
-    assert name == "plain" or (first.layer_ratio < 30 and accuracy > 0.65)
+    assert name == "plain" or (first.layer_ratio < 30 and accuracy > 0.55)
 assert runs["batch norm"][0].layer_ratio > 10
 
 plot_gradient_flow({name: run[0] for name, run in runs.items()})

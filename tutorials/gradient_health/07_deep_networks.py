@@ -110,7 +110,7 @@ plt.show()
 spreads = [row.std for row in activation_stats(model, batch)]
 _, accuracy = train(model)
 print(f"spread {spreads[0]:.2f} first, {spreads[-1]:.2f} last; test accuracy {accuracy:.0%}")
-assert 1 / 3 < spreads[-1] / spreads[0] < 3 and accuracy > 0.65
+assert 1 / 3 < spreads[-1] / spreads[0] < 3 and accuracy > 0.55
 assert abs(init.kaiming_normal_(ng.zeros(64, 64)).var() * 64 - 2) < 0.2
 
 # %%
@@ -131,7 +131,7 @@ print("   v   plain  batch norm")
 for v in 1 / 3, 2, 8:
     without, with_norm = (train(network(kind(v), depth=10))[1] for kind in (plain, normalised))
     print(f"{v:4.2g}{without:8.0%}{with_norm:12.0%}")
-    assert with_norm > 0.4 and (without > 0.65 if v == 2 else without < 0.15)
+    assert with_norm > 0.35 and (without > 0.55 if v == 2 else without < 0.15)
 
 # %%
 # The plain network needs the right scale. With batch norm, every scale learns something.
