@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 _CONTAINERS = (list, tuple, dict, deque)
+_SETTINGS = {int, float, bool, str, type(None)}
 _LONG, _SAMPLE = 256, 8
 
 
@@ -36,6 +37,8 @@ def find(
     """The values of those kinds with their paths, however deep in lists, tuples and dicts."""
     found = []
     for name, value in items:
+        if type(value) in _SETTINGS:  # most attributes, dismissed quickly
+            continue
         if isinstance(value, kinds):
             found.append((joined(path, name), value))
         elif isinstance(value, _CONTAINERS) and id(value) not in inside:

@@ -115,16 +115,17 @@ class Optimizer:
     def _step_group(self, group: Group) -> None:
         weights, gradients, states = [], [], []
         slots, compiled = self.slots(group), kernels.compiled is not None
+        count, all_states = len(slots), self.state
         for parameter in group["params"]:
             if (gradient := parameter._grad) is None:
                 continue
-            w, state = parameter._writable(), self.state[parameter]
-            if len(state) <= len(slots):  # something is missing, as before the first step
+            w, state = parameter._writable(), all_states[parameter]
+            if len(state) <= count:  # something is missing, as before the first step
                 state.setdefault("step", 0)
                 state.update({slot: np.zeros_like(w) for slot in slots if slot not in state})
             state["step"] += 1
             # The kernels take float32, and model.float() leaves the state as it was.
-            if w.itemsize != 4 or (slots and state[slots[0]].itemsize != 4):
+            if w.itemsize != 4 or (count and state[slots[0]].itemsize != 4):
                 compiled = False
             weights.append(w)
             gradients.append(gradient._array)

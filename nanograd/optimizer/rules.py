@@ -109,11 +109,25 @@ class Adam(Optimizer):
     def kernel(self, w: list[Array], g: list[Array], states: list[State], group: Group) -> bool:
         if group["amsgrad"]:
             return False
-        means = [state["exp_avg"] for state in states]
-        squares = [state["exp_avg_sq"] for state in states]
-        steps = [state["step"] for state in states]
-        settings = group["lr"], *group["betas"], group["eps"], group["weight_decay"]
-        kernels.compiled.adam_update(w, g, means, squares, steps, *settings, self.decoupled)
+        means, squares, steps = [], [], []
+        for state in states:
+            means.append(state["exp_avg"])
+            squares.append(state["exp_avg_sq"])
+            steps.append(state["step"])
+        (beta1, beta2), lr, eps = group["betas"], group["lr"], group["eps"]
+        kernels.compiled.adam_update(
+            w,
+            g,
+            means,
+            squares,
+            steps,
+            lr,
+            beta1,
+            beta2,
+            eps,
+            group["weight_decay"],
+            self.decoupled,
+        )
         return True
 
 
