@@ -11,8 +11,8 @@ import numpy as np
 from nanograd.autograd import dtypes
 from nanograd.autograd.dtypes import Array, float32, int64
 from nanograd.autograd.errors import DTypeError, ShapeError
-from nanograd.autograd.ops.axes import axis
 from nanograd.autograd.modes import state
+from nanograd.autograd.ops.axes import axis
 from nanograd.autograd.tensor import Tensor, method
 
 

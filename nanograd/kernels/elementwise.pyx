@@ -15,8 +15,8 @@ from nanograd.kernels.vec cimport (
     store_upto, transpose, unaligned_vec, vabs, vec, vmax, vmin, vsqrt, where,
 )
 from nanograd.kernels.vecmath cimport (
-    RELU, SIGMOID, TANH, activation_gradient, bell, normal_cdf, verf, vexp, vgelu, vlog, vlog1p,
-    vsigmoid, vtanh,
+    RELU, SIGMOID, TANH, activation_gradient, bell, decay, normal_cdf, sigmoid_from, verf, vexp,
+    vlog, vlog1p, vsigmoid, vtanh,
 )
 
 cnp.import_array()
@@ -56,14 +56,6 @@ cdef inline vec limited(vec x) noexcept nogil:
     return at_least(at_most(x, splat(200)), splat(-200))
 
 
-cdef inline vec softplus(vec x) noexcept nogil:
-    return at_least(x, splat(0)) + vlog1p(vexp(-vabs(x)))
-
-
-cdef inline vec logistic_loss(vec z, vec t) noexcept nogil:
-    return where(less(z, splat(0)), -t, splat(1) - t) * z + vlog1p(vexp(-vabs(z)))
-
-
 cdef inline vec logistic_loss_slope(vec z, vec t) noexcept nogil:
     cdef vec small = vsigmoid(-vabs(z))  # sigmoid(z) - t, without rounding the sigmoid to 1
     return where(less(z, splat(0)), small - t, splat(1) - t - small)
@@ -88,8 +80,8 @@ cdef inline vec gelu_tanh_slope(vec x) noexcept nogil:
     return gated_slope(x, gelu_gate(x), gate_slope)
 
 
-cdef inline vec gelu_slope(vec x) noexcept nogil:
-    return normal_cdf(x) + x * splat(0.39894228) * bell(x)
+cdef inline vec gelu_slope(vec x, vec bell_of_x) noexcept nogil:
+    return normal_cdf(x, bell_of_x) + x * splat(0.39894228) * bell_of_x
 
 
 cdef void evaluate(
@@ -97,6 +89,15 @@ cdef void evaluate(
     Py_ssize_t n,
 ) noexcept nogil:
     cdef Py_ssize_t i
+    # The processor overlaps several short chains of operations, but not long ones. So the longest
+    # functions take two loops, and the first leaves an exponential in y.
+    if f in (F_SIGMOID, F_SOFTPLUS, F_LOGISTIC_LOSS):
+        for i in range(n):
+            y[i] = decay(setting * a[i] if f == F_SOFTPLUS else a[i])
+    elif f in (F_GELU, F_GELU_BACKWARD):
+        for i in range(n):
+            y[i] = bell(a[i])
+
     if f == F_NEG:
         for i in range(n):
             y[i] = -a[i]
@@ -123,7 +124,7 @@ cdef void evaluate(
             y[i] = vtanh(a[i])
     elif f == F_SIGMOID:
         for i in range(n):
-            y[i] = vsigmoid(a[i])
+            y[i] = sigmoid_from(a[i], y[i])
     elif f == F_RELU:
         for i in range(n):
             y[i] = at_least(a[i], splat(0))
@@ -132,13 +133,13 @@ cdef void evaluate(
             y[i] = where(less(splat(0), a[i]), a[i], setting * a[i])
     elif f == F_SOFTPLUS:
         for i in range(n):
-            y[i] = softplus(setting * a[i]) / setting
+            y[i] = (at_least(setting * a[i], splat(0)) + vlog1p(y[i])) / setting
     elif f == F_SILU:
         for i in range(n):
             y[i] = gated(a[i], a[i])
     elif f == F_GELU:
         for i in range(n):
-            y[i] = vgelu(a[i])
+            y[i] = at_least(a[i], splat(-200)) * normal_cdf(a[i], y[i])
     elif f == F_GELU_TANH:
         for i in range(n):
             y[i] = gated(a[i], gelu_gate(a[i]))
@@ -165,7 +166,7 @@ cdef void evaluate(
             y[i] = a[i] * (setting * b[i])
     elif f == F_LOGISTIC_LOSS:
         for i in range(n):
-            y[i] = logistic_loss(a[i], b[i])
+            y[i] = where(less(a[i], splat(0)), -b[i], splat(1) - b[i]) * a[i] + vlog1p(y[i])
     elif f == F_LOGISTIC_LOSS_SLOPE:
         for i in range(n):
             y[i] = logistic_loss_slope(a[i], b[i])
@@ -189,7 +190,7 @@ cdef void evaluate(
             y[i] = b[i] * gated_slope(limited(a[i]), limited(a[i]), splat(1))
     elif f == F_GELU_BACKWARD:
         for i in range(n):
-            y[i] = b[i] * gelu_slope(limited(a[i]))
+            y[i] = b[i] * gelu_slope(limited(a[i]), y[i])
     elif f == F_GELU_TANH_BACKWARD:
         for i in range(n):
             y[i] = b[i] * gelu_tanh_slope(limited(a[i]))
@@ -246,7 +247,7 @@ cdef ndarray run(int f, ndarray a, ndarray b, float setting, int ndim, const npy
         b = readable(b)
         describe(&p.b, b, ndim, shape)
     cdef bint cheap = f in (F_NEG, F_ABS, F_RELU, F_RELU_BACKWARD) or F_ADD <= f <= F_SCALED_MUL
-    cdef int threads = threads_for((6.0 if cheap else 20.0) * p.size)
+    cdef int threads = threads_for((6.0 if cheap else 30.0) * p.size)
     with nogil:
         share_out(run_chunks, &p, ceil_div(p.size, CHUNK), threads)
     return out

@@ -128,9 +128,9 @@ cdef void choose_method(Plan* plan) noexcept nogil:
     # The method and the depth fix the order of the additions, so they depend on the whole
     # product and never on how threads divide it.
     cdef Product* p = &plan.whole
-    if 2 * p.n <= LANES and p.m > p.n and p.k > (4 if p.a.row == 1 else 8 * p.n):
+    if 2 * p.n <= LANES and p.m > p.n and p.k >= LANES:
         plan.method, plan.depth = by_transposing, 0
-    elif p.b.row == 1 and p.m <= FEW_ROWS and p.k >= 8 * p.m and (p.b.col != 1 or p.n == 1):
+    elif p.b.row == 1 and p.m <= FEW_ROWS and p.k >= 10 * p.m and (p.b.col != 1 or p.n == 1):
         plan.method, plan.depth = by_dot_products, DOT_DEPTH
     elif p.b.col == 1 and p.m == 1 and p.n >= TILE_COLS and p.k <= 8192:
         plan.method, plan.depth = by_adding_rows, 0

@@ -17,7 +17,7 @@ from nanograd.kernels.vec cimport (
     LANES, at_least, first_lanes, keep, lane_max, lane_sum, load, load_upto, splat, store_upto,
     vec, where,
 )
-from nanograd.kernels.vecmath cimport vexp
+from nanograd.kernels.vecmath cimport exp_below_zero
 
 cnp.import_array()
 
@@ -49,8 +49,9 @@ cdef inline float sum_of_exp(const float* x, float shift, Py_ssize_t n, float* o
     for start from 0 <= start < n by RUN:
         partial = splat(0)
         for j from start <= j < min(start + RUN, n) by LANES:
-            term = load_upto(x + j, n - j) - splat(shift)
-            term = vexp(term) if n - j >= LANES else keep(first_lanes(n - j), vexp(term))
+            term = exp_below_zero(load_upto(x + j, n - j) - splat(shift))
+            if n - j < LANES:
+                term = keep(first_lanes(n - j), term)
             partial += term
             if out:
                 store_upto(out + j, term, n - j)
@@ -102,7 +103,8 @@ cdef void backward_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept n
         for j from 0 <= j < n by LANES:
             at = i * n + j
             y, grad = load_upto(p.x + at, n - j), load_upto(p.grad + at, n - j)
-            store_upto(p.out + at, grad - vexp(y) * total if p.log else y * (grad - total), n - j)
+            grad = grad - exp_below_zero(y) * total if p.log else y * (grad - total)
+            store_upto(p.out + at, grad, n - j)
 
 
 cdef ndarray each_row(ndarray x, ndarray grad, bint log):
@@ -156,7 +158,7 @@ cdef void gradient_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept n
     cdef Py_ssize_t i, j, n = p.classes
     cdef float* out
     cdef float grad
-    cdef vec top, log_sum
+    cdef vec top, log_sum, log_p
     for i in range(first, last):
         out, grad = p.out + i * n, p.grad[i * p.grad_step] * p.scale
         if p.labels[i] == p.ignored:
@@ -164,10 +166,8 @@ cdef void gradient_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept n
             continue
         top, log_sum = splat(p.normalizers[2 * i]), splat(p.normalizers[2 * i + 1])
         for j from 0 <= j < n by LANES:
-            store_upto(
-                out + j,
-                vexp(load_upto(p.logits + i * n + j, n - j) - top - log_sum) * splat(grad), n - j,
-            )
+            log_p = load_upto(p.logits + i * n + j, n - j) - top - log_sum
+            store_upto(out + j, exp_below_zero(log_p) * splat(grad), n - j)
         out[p.labels[i]] -= grad
 
 

@@ -106,4 +106,3 @@ cdef void share_out(Task task, void* job, Py_ssize_t count, int threads) noexcep
                 task(job, count * t // threads, count * (t + 1) // threads)
     elif count > 0:
         task(job, 0, count)
-

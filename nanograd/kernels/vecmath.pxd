@@ -38,9 +38,9 @@ cdef inline vec split_exp(vec x, ivec* n) noexcept nogil:
     rounded = rounded - big
     # r = x - n log 2, with log 2 in two parts so that the first product is exact.
     cdef vec r = x - rounded * splat(0.693145751953125) - rounded * splat(1.42860677e-6)
-    cdef vec p = horner(splat(0.00138825155), r, 0.00836653821)
-    p = horner(horner(horner(p, r, 0.0416672006), r, 0.166665435), r, 0.49999997)
-    return p * (r * r) + r
+    cdef vec square = r * r  # two short chains of multiply-adds finish sooner than one long one
+    cdef vec high = splat(0.00138825155) * square + horner(splat(0.00836653821), r, 0.0416672006)
+    return (high * square + horner(splat(0.166665435), r, 0.49999997)) * square + r
 
 
 cdef inline vec vexp(vec x) noexcept nogil:
@@ -50,6 +50,15 @@ cdef inline vec vexp(vec x) noexcept nogil:
     cdef ivec half = n >> 1  # 2^n itself may not be a float though the result is
     cdef vec scale = power_of_two(half)
     return keep(nonzero, (f * scale + scale) * power_of_two(n - half))
+
+
+cdef inline vec exp_below_zero(vec x) noexcept nogil:
+    """A quicker exp for x <= 0, which cannot overflow."""
+    cdef ivec n
+    cdef ivec nonzero = ~less(x, splat(-104))
+    cdef vec f = split_exp(keep(nonzero, x), &n)
+    cdef vec scale = keep(nonzero, power_of_two(n + isplat(32)))
+    return (f * scale + scale) * splat(1.0 / 4294967296.0)
 
 
 cdef inline vec vlog(vec x) noexcept nogil:
@@ -85,9 +94,16 @@ cdef inline vec vtanh(vec x) noexcept nogil:
     return with_sign_of(x, e / (e + splat(2)))
 
 
+cdef inline vec decay(vec x) noexcept nogil:
+    return exp_below_zero(-vabs(x))
+
+
+cdef inline vec sigmoid_from(vec x, vec decayed) noexcept nogil:
+    return where(less(x, splat(0)), decayed, splat(1)) / (splat(1) + decayed)
+
+
 cdef inline vec vsigmoid(vec x) noexcept nogil:
-    cdef vec e = vexp(-vabs(x))
-    return where(less(x, splat(0)), e, splat(1)) / (splat(1) + e)
+    return sigmoid_from(x, decay(x))
 
 
 cdef inline vec verf(vec x) noexcept nogil:
@@ -99,26 +115,22 @@ cdef inline vec verf(vec x) noexcept nogil:
     cdef vec q = horner(horner(splat(0.0001855749), a, -0.00293961563), a, 0.0218053516)
     q = horner(horner(q, a, -0.103037432), a, -0.638225615)
     q = horner(horner(q, a, -1.12704003), a, -0.000353708921)
-    return with_sign_of(x, where(less(a, splat(1)), p * a + a, splat(1) - vexp(q)))
+    return with_sign_of(x, where(less(a, splat(1)), p * a + a, splat(1) - exp_below_zero(q)))
 
 
 cdef inline vec bell(vec x) noexcept nogil:
-    return vexp(splat(-0.5) * x * x)
+    return exp_below_zero(splat(-0.5) * x * x)
 
 
-cdef inline vec normal_cdf(vec x) noexcept nogil:
+cdef inline vec normal_cdf(vec x, vec bell_of_x) noexcept nogil:
     # The tail beyond |x| is the bell curve times a smooth function of t. Unlike 1 + erf, this
     # keeps its digits for very negative x.
     cdef vec t = splat(4) / (splat(4) + vabs(x))
     cdef vec p = horner(horner(splat(-0.0303864628), t, 0.0490074418), t, 0.0698070973)
     p = horner(horner(horner(p, t, 0.0165256895), t, 0.109568797), t, 0.084724769)
     p = horner(horner(p, t, 0.101102173), t, 0.0996502563)
-    cdef vec tail = p * t * bell(x)
+    cdef vec tail = p * t * bell_of_x
     return where(less(x, splat(0)), tail, splat(1) - tail)
-
-
-cdef inline vec vgelu(vec x) noexcept nogil:
-    return at_least(x, splat(-15)) * normal_cdf(x)  # the limit keeps -inf * 0 from making NaN
 
 
 cdef inline vec activate(int activation, vec x) noexcept nogil:
