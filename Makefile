@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNEL_SOURCES := $(wildcard $(addprefix nanograd/kernels/*.,pyx pxd pxi h))
 
-.PHONY: run build test test-slow lint docs benchmark test-kills clean
+.PHONY: run build test test-slow lint docs benchmark sanitize portability test-kills clean
 
 run: build  ## train LeNet on the bundled sample of MNIST
 	$(BIN)/nanograd train
@@ -18,6 +18,12 @@ test-slow: .venv/has-test .venv/has-dev  ## the other tests; needs chromium on t
 
 test-kills: .venv/built  ## kill a process 200 times as it saves; a whole checkpoint must load
 	$(BIN)/python scripts/kill_while_saving.py 200
+
+sanitize: .venv/has-test .venv/has-build  ## the kernel tests under AddressSanitizer and UBSan
+	$(BIN)/python scripts/check_kernel_builds.py sanitize
+
+portability: .venv/has-test .venv/has-build  ## the same with clang, no OpenMP, 1 lane and 16 lanes
+	$(BIN)/python scripts/check_kernel_builds.py clang no-openmp scalar 16-lanes
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

@@ -31,6 +31,7 @@ GCC_FLAGS = [
     # A `cdef inline` function called with constant sizes is our template: it must be inlined.
     "-DCYTHON_INLINE=inline __attribute__((always_inline))",
 ]
+EXTRA_FLAGS = os.environ.get("NANOGRAD_CFLAGS", "").split()  # unlike CFLAGS, these override ours
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -87,7 +88,7 @@ class BuildKernels(build_ext):
             extension.define_macros = [("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")]
             extension.define_macros += [("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION")]
             flags = [] if msvc else GCC_FLAGS + INSTRUCTION_SETS.get(instruction_set, [])
-            extension.extra_compile_args = flags + openmp
+            extension.extra_compile_args = flags + openmp + EXTRA_FLAGS
             extension.extra_link_args = [] if msvc else openmp
         super().build_extensions()
 
