@@ -14,6 +14,7 @@ from nanograd.autograd.distributions import *
 from nanograd.autograd.dtypes import *
 from nanograd.autograd.errors import *
 from nanograd.autograd.gradcheck import *
+from nanograd.autograd.interop import numel
 from nanograd.autograd.modes import *
 from nanograd.autograd.op import *
 from nanograd.autograd.ops.activation import *

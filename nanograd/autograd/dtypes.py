@@ -31,7 +31,9 @@ class device(str):
 
 
 #: Lets the usual ``"cuda" if cuda.is_available() else "cpu"`` choose the CPU.
-cuda = SimpleNamespace(is_available=lambda: False)
+cuda = SimpleNamespace(
+    is_available=lambda: False, manual_seed=lambda seed: None, manual_seed_all=lambda seed: None
+)
 
 
 def as_dtype(dtype: Any) -> DType:

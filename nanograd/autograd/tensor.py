@@ -49,8 +49,10 @@ class Tensor(Methods):
     _hooks: dict[object, Callable[..., Any]] | None = None
     _view_of: tuple[weakref.ref[Tensor], ...] = ()  # tensors that a write here would not reach
 
-    def __init__(self, data: Any, *, requires_grad: bool = False) -> None:
-        if type(data) is int:
+    def __init__(self, data: Any, *sizes: int, requires_grad: bool = False) -> None:
+        if sizes:  # PyTorch's Tensor(2, 3), which is filled in afterwards
+            data = np.zeros((data, *sizes), float32)
+        elif type(data) is int:
             raise DTypeError(f"Tensor({data}) is ambiguous. Use tensor({data}) or zeros({data}).")
         self._array = copy_in(data, float32)
         self.requires_grad = requires_grad

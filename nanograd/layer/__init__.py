@@ -10,6 +10,7 @@ from nanograd.layer.activation import (
     LeakyReLU,
     LogSigmoid,
     LogSoftmax,
+    PReLU,
     ReLU,
     Sigmoid,
     SiLU,
@@ -42,6 +43,8 @@ from nanograd.layer.loss import (
 from nanograd.layer.pool import (
     AdaptiveAvgPool1d,
     AdaptiveAvgPool2d,
+    AdaptiveMaxPool1d,
+    AdaptiveMaxPool2d,
     AvgPool1d,
     AvgPool2d,
     MaxPool1d,
@@ -52,15 +55,15 @@ from nanograd.layer.renamed import refuse
 from nanograd.layer.shape import Flatten, Unflatten, Upsample
 
 __all__ = [
-    "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AvgPool1d", "AvgPool2d", "BatchNorm1d",
-    "BatchNorm2d", "BCELoss", "BCEWithLogitsLoss", "Conv1d", "Conv2d", "ConvTranspose2d",
-    "CrossEntropyLoss", "Dense", "Dropout", "Dropout2d", "ELU", "Embedding", "Flatten", "GELU",
-    "GroupNorm", "GRU", "GRUCell", "HuberLoss", "Identity", "KLDivLoss", "L1Loss", "Layer",
-    "LayerNorm", "LeakyReLU", "LogSigmoid", "LogSoftmax", "LSTM", "LSTMCell", "MaxPool1d",
-    "MaxPool2d", "ModuleDict", "ModuleList", "MSELoss", "MultiheadAttention", "NLLLoss",
-    "Parameter", "ParameterDict", "ParameterList", "ReLU", "RMSNorm", "RNN", "RNNCell",
-    "Sequential", "Sigmoid", "SiLU", "SmoothL1Loss", "Softmax", "Softplus", "Tanh", "Unflatten",
-    "Upsample", "init", "value_and_grad",
+    "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveMaxPool1d", "AdaptiveMaxPool2d", "AvgPool1d",
+    "AvgPool2d", "BatchNorm1d", "BatchNorm2d", "BCELoss", "BCEWithLogitsLoss", "Conv1d", "Conv2d",
+    "ConvTranspose2d", "CrossEntropyLoss", "Dense", "Dropout", "Dropout2d", "ELU", "Embedding",
+    "Flatten", "GELU", "GroupNorm", "GRU", "GRUCell", "HuberLoss", "Identity", "KLDivLoss",
+    "L1Loss", "Layer", "LayerNorm", "LeakyReLU", "LogSigmoid", "LogSoftmax", "LSTM", "LSTMCell",
+    "MaxPool1d", "MaxPool2d", "ModuleDict", "ModuleList", "MSELoss", "MultiheadAttention",
+    "NLLLoss", "Parameter", "ParameterDict", "ParameterList", "PReLU", "ReLU", "RMSNorm", "RNN",
+    "RNNCell", "Sequential", "Sigmoid", "SiLU", "SmoothL1Loss", "Softmax", "Softplus", "Tanh",
+    "Unflatten", "Upsample", "init", "value_and_grad",
 ]  # fmt: skip
 
 _RENAMED = {
@@ -70,6 +73,7 @@ _RENAMED = {
     "TransformerEncoderLayer": "Build it from MultiheadAttention, LayerNorm and Dense, or start "
     "from the block in nanograd/models/gpt.py.",
     "InstanceNorm2d": "Use GroupNorm(channels, channels, affine=False), which is the same.",
+    "ReLU6": "Call ng.relu6 in forward.",
     "ZeroPad2d": "Call ng.pad in forward.",
     "ReflectionPad2d": 'Call ng.pad with mode="reflect" in forward.',
     "functional": "Its functions are at the top of nanograd, as in ng.relu: import nanograd as F.",

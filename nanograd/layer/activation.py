@@ -7,11 +7,15 @@ from __future__ import annotations
 
 from typing import Any
 
+from nanograd.autograd.convert import as_float
+from nanograd.autograd.creation import full
+from nanograd.autograd.errors import ShapeError
 from nanograd.autograd.ops.activation import elu, gelu, leaky_relu, logsigmoid, relu, silu, softplus
+from nanograd.autograd.ops.arithmetic import where
 from nanograd.autograd.ops.elementary import sigmoid, tanh
 from nanograd.autograd.ops.softmax import log_softmax, softmax
 from nanograd.autograd.tensor import Tensor
-from nanograd.layer.base import Layer, refuse_input
+from nanograd.layer.base import Layer, Parameter, refuse_input
 
 
 class Identity(Layer):
@@ -131,6 +135,42 @@ class ELU(Elementwise):
 
     def forward(self, x: Any) -> Tensor:
         return elu(x, self.alpha)
+
+
+class PReLU(Layer):
+    """:class:`LeakyReLU` with a learned slope: one, or one for each channel in dimension 1.
+
+    >>> ng.layer.PReLU()([-1.0, 2.0]).tolist()
+    [-0.25, 2.0]
+    """
+
+    def __init__(
+        self,
+        num_parameters: int = 1,
+        init: float = 0.25,
+        *,
+        name: str | None = None,
+        dtype: Any = None,
+        device: Any = None,
+    ) -> None:
+        refuse_input(self, num_parameters)
+        super().__init__(name=name)
+        self.num_parameters, self.init = num_parameters, init
+        self.weight = Parameter(full((num_parameters,), float(init), dtype=dtype, device=device))
+
+    def reset_parameters(self) -> None:
+        """Go back to the first slope."""
+        self.weight.data.fill_(self.init)
+
+    def forward(self, x: Any) -> Tensor:
+        x, count = as_float(x), self.num_parameters
+        if count > 1 and x.shape[1:2] != (count,):
+            raise ShapeError(
+                f"PReLU has slopes for {count} channels in dim 1, and got shape {x.shape}. "
+                "Give it the number of channels, or 1 to share a slope."
+            )
+        slope = self.weight.reshape((count, *[1] * (x.ndim - 2)) if count > 1 else ())
+        return as_float(where(x > 0, x, slope * x))
 
 
 class Softplus(Layer):

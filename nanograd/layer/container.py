@@ -64,8 +64,12 @@ class Sequential(Layer):
             raise AttributeError(
                 "Sequential has its own 'layers'. Give that attribute another name."
             )
+        new, replaces_layer = name not in vars(self), isinstance(vars(self).get(name), Layer)
         super().__setattr__(name, value)
-        vars(self)["layers"] = tuple(layer for _, layer in self._named())
+        if new and isinstance(value, Layer):
+            vars(self)["layers"] = (*self.layers, value)
+        elif replaces_layer or isinstance(value, Layer):
+            vars(self)["layers"] = tuple(layer for _, layer in self._named())
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
@@ -102,11 +106,15 @@ class Sequential(Layer):
 
     def append(self, layer: Layer) -> Self:
         """Add a layer at the end."""
-        return self.extend([layer])
+        if (key := str(len(self))) in vars(self):  # a slice keeps the numbers it had
+            return self.insert(len(self), layer)
+        setattr(self, key, checked(layer, Layer, "Sequential"))
+        return self
 
     def extend(self, layers: Iterable[Layer]) -> Self:
         """Add several layers at the end."""
-        self._hold([*self._named(), *enumerate(layers)])
+        for layer in layers:
+            self.append(layer)
         return self
 
 

@@ -6,6 +6,8 @@ import inspect
 import textwrap
 from typing import Any
 
+import numpy as np
+
 from nanograd.autograd.tensor import Tensor
 from nanograd.layer.base import Layer
 
@@ -28,6 +30,8 @@ def settings(layer: Layer) -> str:
 
 
 def _as_written(name: str, value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
     if name == "bias":
         return value is not None
     if name in ("kernel_size", "stride", "padding", "output_padding", "dilation"):

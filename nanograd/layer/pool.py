@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from nanograd.autograd.convert import as_float
-from nanograd.autograd.ops.axes import sizes
+from nanograd.autograd.ops.composed import (
+    adaptive_avg_pool1d,
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+)
 from nanograd.autograd.ops.pool import (
     adaptive_avg_pool2d,
     avg_pool1d,
@@ -14,7 +17,6 @@ from nanograd.autograd.ops.pool import (
     max_pool2d,
     pool_window,
 )
-from nanograd.autograd.ops.windows import as_batch
 from nanograd.autograd.tensor import Tensor
 from nanograd.layer.base import Layer, refuse_input
 
@@ -143,6 +145,26 @@ class AdaptiveAvgPool1d(AdaptivePool):
     """
 
     def forward(self, x: Any) -> Tensor:
-        as_batch("AdaptiveAvgPool1d", x := as_float(x), sides=1)
-        size = 1, *sizes((self.output_size,), "output_size")
-        return as_float(adaptive_avg_pool2d(x.unsqueeze(-2), size).squeeze(-2))
+        return adaptive_avg_pool1d(x, self.output_size)
+
+
+class AdaptiveMaxPool2d(AdaptivePool):
+    """Like :class:`AdaptiveAvgPool2d`, with the largest value in place of the mean.
+
+    >>> ng.layer.AdaptiveMaxPool2d(1)([[[1.0, 5.0], [7.0, 2.0]]])
+    tensor([[[7.]]])
+    """
+
+    def forward(self, x: Any) -> Tensor:
+        return adaptive_max_pool2d(x, self.output_size)
+
+
+class AdaptiveMaxPool1d(AdaptivePool):
+    """Like :class:`AdaptiveAvgPool1d`, with the largest value in place of the mean.
+
+    >>> ng.layer.AdaptiveMaxPool1d(1)([[1.0, 5.0, 2.0]])
+    tensor([[5.]])
+    """
+
+    def forward(self, x: Any) -> Tensor:
+        return adaptive_max_pool1d(x, self.output_size)

@@ -60,4 +60,4 @@ def test_gan(run):
 
 
 def test_reinforce(run):
-    assert run("reinforce")["steps_to_goal"] < 4  # the shortest walk is 3, and a random one 14
+    assert run("reinforce")["steps_to_goal"] < 4  # the shortest walk is 3

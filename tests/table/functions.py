@@ -97,6 +97,8 @@ IMAGES = [
     "F.avg_pool2d(images, 3, 2, 1, True, False)", "F.max_pool1d(signal, 3, 2, 1)",
     "F.avg_pool1d(signal, 2)", "F.adaptive_avg_pool2d(images, 1)",
     "F.adaptive_avg_pool2d(images, (7, 2))", "F.adaptive_avg_pool2d(images, (3, 8))",
+    "F.adaptive_avg_pool1d(signal, 2)", "F.adaptive_max_pool1d(signal, 1)",
+    "F.adaptive_max_pool2d(images, (3, 4))",
     "F.pad(x, (1, 2))", "F.pad(cube, (0, 1, 2, 0), value=3.0)", "F.pad(x, (-1, 2, 1, -1))",
     "F.pad(n, (1, 0))",
     *(f"F.pad(images, (2, 1, 0, 3), '{mode}')" for mode in ("reflect", "replicate", "circular")),

@@ -17,6 +17,7 @@ ROWS = [
         "Sequential(Dense(4, 5), ReLU(inplace=True), Dense(5, 6), Tanh(), Dense(6, 2), Sigmoid())",
         "Sequential(Dense(4, 5), BatchNorm1d(5), ReLU(), Sequential(Dense(5, 2)), GELU())",
     ),
+    *on("signal", "PReLU()", "PReLU(4)", "AdaptiveMaxPool1d(4)", "AdaptiveMaxPool2d((3, 1))"),
     *on("v", "Dense(4, 2)", "Sequential(Dense(4, 5), ReLU(), Dense(5, 1))"),
     *on("cube", "Dense(4, 2)", "LayerNorm(4)", "LayerNorm((3, 4), bias=False)", "RMSNorm(4)"),
     *on(

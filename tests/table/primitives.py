@@ -152,6 +152,7 @@ CREATION = [
     "T.arange(4), T.arange(1, 2, 0.25), T.arange(5, 0, -2), T.arange(3, dtype=T.float32)",
     "T.linspace(-1, 1, 5), T.linspace(0, 3, steps=4), T.logspace(0, 2, 3)",
     "T.tensor([1, 2]), T.tensor([1, 2.5]), T.tensor(True), T.as_tensor([[1.0]]), T.tensor([])",
+    "T.Tensor(2, 3).zero_(), T.FloatTensor(2).zero_(), T.tensor(T.numel(x)), T.t(x)",
     "T.Tensor([1, 2]), T.FloatTensor([1, 2]), T.LongTensor([[1, 2]]), T.BoolTensor([True])",
 ]
 

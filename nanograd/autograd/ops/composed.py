@@ -13,14 +13,15 @@ from nanograd.autograd.ops.arithmetic import clamp, where
 from nanograd.autograd.ops.axes import axis, pair, sizes
 from nanograd.autograd.ops.gather import as_indices, scatter_add
 from nanograd.autograd.ops.join import along, cat, pad, stack
+from nanograd.autograd.ops.pool import adaptive_avg_pool2d
 from nanograd.autograd.ops.shape import broadcast_tensors
 from nanograd.autograd.ops.windows import as_batch, window_places, windows
 from nanograd.autograd.tensor import Tensor, method
 
 __all__ = [
-    "addmm", "atanh", "cdist", "clamp_max", "clamp_min", "concat", "concatenate", "cosh", "diff",
-    "hardtanh", "hstack", "index_add", "lerp", "logaddexp", "logit", "relu6", "sinh", "tile",
-    "trace", "unfold", "vstack",
+    "adaptive_avg_pool1d", "adaptive_max_pool1d", "adaptive_max_pool2d", "addmm", "atanh", "cdist",
+    "clamp_max", "clamp_min", "concat", "concatenate", "cosh", "diff", "hardtanh", "hstack",
+    "index_add", "lerp", "logaddexp", "logit", "relu6", "sinh", "tile", "trace", "unfold", "vstack",
 ]  # fmt: skip
 
 concat = concatenate = cat
@@ -177,6 +178,32 @@ def unfold(
     seen = windows(pad(images, (left, left, top, top)), kernel, stride, dilation)
     columns = seen.flatten(3).flatten(1, 2)
     return as_tensor(columns if x.ndim == 4 else columns.squeeze(0))
+
+
+def adaptive_avg_pool1d(x: Any, output_size: Any) -> Tensor:
+    """Average (N, C, L) down to a chosen length."""
+    as_batch("adaptive_avg_pool1d", x := as_float(x), sides=1)
+    size = 1, pair(output_size, "output_size", 1)[1]
+    return as_tensor(adaptive_avg_pool2d(x.unsqueeze(-2), size).squeeze(-2))
+
+
+def adaptive_max_pool1d(x: Any, output_size: Any) -> Tensor:
+    """The largest value in each of ``output_size`` stretches that cover (N, C, L)."""
+    as_batch("adaptive_max_pool1d", x := as_float(x), sides=1)
+    return _largest(x, -1, pair(output_size, "output_size", 1)[1])
+
+
+def adaptive_max_pool2d(x: Any, output_size: Any) -> Tensor:
+    """The largest value in each cell of a grid of ``output_size`` laid over (N, C, H, W)."""
+    as_batch("adaptive_max_pool2d", x := as_float(x))
+    rows, columns = pair(output_size, "output_size", 1)
+    return _largest(_largest(x, -1, columns), -2, rows)
+
+
+def _largest(x: Tensor, dim: int, count: int) -> Tensor:
+    size = x.shape[dim]
+    spans = [(i * size // count, -(-(i + 1) * size // count)) for i in range(count)]
+    return stack([x.narrow(dim, start, end - start).max(dim).values for start, end in spans], dim)
 
 
 def _slide(self: Tensor, dimension: int, size: int, step: int) -> Tensor:

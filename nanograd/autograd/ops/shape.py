@@ -18,8 +18,8 @@ from nanograd.autograd.tensor import Tensor, method, wrap
 
 __all__ = [
     "broadcast_tensors", "clone", "detach", "diag", "diagonal", "expand", "flatten", "flip",
-    "movedim", "permute", "repeat", "repeat_interleave", "reshape", "squeeze", "transpose", "tril",
-    "triu", "unflatten", "unsqueeze",
+    "movedim", "permute", "repeat", "repeat_interleave", "reshape", "squeeze", "t", "transpose",
+    "tril", "triu", "unflatten", "unsqueeze",
 ]  # fmt: skip
 
 
