@@ -40,6 +40,9 @@ cdef inline Sums short_sums(Strip s, const float* a, vec a0, const float* b, vec
     for _ in range(s.runs):
         i = 0
         while i + 4 * LANES <= s.length:
+            for j from 0 <= j < 4 * LANES by 16:  # the processor cannot guess the next run
+                prefetch(a + s.stride + i + j)
+                prefetch(b + s.stride + i + j)
             for j in range(4):
                 u = load(a + i + j * LANES) - a0
                 sum_a[j] += u
@@ -67,6 +70,8 @@ cdef void combine(Strip s, Line line, const float* x, const float* g, float* out
     for run in range(s.runs):
         i, end = run * s.stride, run * s.stride + s.length
         while i + LANES <= end:
+            prefetch(x + s.stride + i)
+            prefetch(out + s.stride + i)
             value = (load(x + i) - mean) * slope + shift
             store(out + i, value + load(g + i) * scale if g else value)
             i += LANES

@@ -27,6 +27,7 @@ from nanograd.kernels.vec cimport (
     lane_sum,
     load,
     load_upto,
+    prefetch,
     splat,
     store,
     store_upto,
@@ -180,7 +181,7 @@ cdef void batch_backward(const Norm* n, Py_ssize_t first) noexcept nogil:
             for i in range(whole.channels):
                 plane = image * n.channels + first + i
                 combine(
-                    Strip(1, n.pixels, 0), lines[i], n.x + plane * n.pixels, NULL,
+                    Strip(1, n.pixels, whole.stride), lines[i], n.x + plane * n.pixels, NULL,
                     n.dx + plane * n.pixels,
                 )
                 add_to_winners(

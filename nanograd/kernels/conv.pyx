@@ -1,6 +1,12 @@
 """Convolution and max-pooling of (images, channels, height, width) arrays.
 
-This file checks the arguments and chooses an algorithm. Read the included files in order.
+This file checks the arguments and chooses an algorithm. The work is in the files it includes:
+
+* patches.pxi puts one image in each vector lane. Start there.
+* conv_direct.pxi does any convolution, on the inner loops of conv_tiles.pxi.
+* conv_winograd.pxi does 3 x 3 filters with many channels in fewer multiplications.
+* max_pool.pxi pools, alone or as the last step of a convolution.
+* conv_plan.pxi cuts the work into tasks for threads.
 
 Sizes, strides, paddings and dilations are (down, across) pairs. The padding is what comes before
 the first row and column; the size of the output says how much comes after the last.
@@ -40,6 +46,7 @@ from nanograd.kernels.vec cimport (
     less,
     load,
     load_upto,
+    prefetch,
     round_up,
     splat,
     store,
@@ -104,7 +111,8 @@ cdef class Convolution:
         the slab has to stay in the cache.
         """
         cdef Py_ssize_t fits = 2 * CACHE_FLOATS // LANES // (self.inputs + self.outputs)
-        cdef Py_ssize_t most = min(max(fits, 128 * reuse), 2048)
+        cdef Py_ssize_t stride = self.down.stride * self.across.stride
+        cdef Py_ssize_t most = min(max(fits, 128 * reuse), 2048, 8192 // stride)
         return cut_images(self.images, self.down, self.across, most, 48, self.pool_down.window)
 
     cdef Patches input_patches(self, ndarray x, Cut cut):

@@ -19,40 +19,47 @@ cdef struct Matrix:
     const Py_ssize_t* pixels
 
 
+cdef struct Product:
+    const float* w  # the first of a tile's rows
+    Py_ssize_t w_row, terms
+    const float* bias
+    Matrix source, target
+
+
 cdef inline void multiply_rows(
-    int height, const float* w, Py_ssize_t w_row, Py_ssize_t terms, const float* bias,
-    Matrix source, Matrix target, Py_ssize_t start, Py_ssize_t stop,
+    int height, int width, Product m, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
-    cdef int r, p, width = min(SUMS // height, WIDEST)
+    """Tiles of `height` rows by `width` pixels, both constants, from `start` to `stop`."""
+    cdef int r, p
     cdef vec sums[TALLEST][WIDEST]
     cdef const float* column[WIDEST]
     cdef float* to
     cdef Py_ssize_t t, at
     while start < stop:
         for p in range(width):
-            column[p] = source.data + source.pixels[min(start + p, stop - 1)]
+            column[p] = m.source.data + m.source.pixels[min(start + p, stop - 1)]
             for r in range(height):
-                sums[r][p] = splat(bias[r] if bias else 0)
-        for t in range(terms):
-            at = source.rows[t]
+                sums[r][p] = splat(m.bias[r] if m.bias else 0)
+        for t in range(m.terms):
+            at = m.source.rows[t]
             # The operands along the tile's shorter side stay in registers: loop over them last.
             if height > width:
                 for r in range(height):
                     for p in range(width):
-                        sums[r][p] += splat(w[r * w_row + t]) * load(column[p] + at)
+                        sums[r][p] += splat(m.w[r * m.w_row + t]) * load(column[p] + at)
             else:
                 for p in range(width):
                     for r in range(height):
-                        sums[r][p] += splat(w[r * w_row + t]) * load(column[p] + at)
+                        sums[r][p] += splat(m.w[r * m.w_row + t]) * load(column[p] + at)
         for p in range(width):
             if start + p < stop:
-                to = target.data + target.pixels[start + p]
-                if bias:
+                to = m.target.data + m.target.pixels[start + p]
+                if m.bias:
                     for r in range(height):
-                        store(to + target.rows[r], sums[r][p])
+                        store(to + m.target.rows[r], sums[r][p])
                 else:
                     for r in range(height):
-                        store(to + target.rows[r], load(to + target.rows[r]) + sums[r][p])
+                        store(to + m.target.rows[r], load(to + m.target.rows[r]) + sums[r][p])
         start += width
 
 
@@ -64,34 +71,36 @@ cdef void multiply(
 
     Given a bias, the sum is added to bias[r] and replaces what target held.
     """
-    cdef Py_ssize_t start, stop, r
-    cdef const float* a
-    cdef const float* b
-    cdef Matrix part = target
+    cdef Product m = Product(w, w_row, terms, bias, source, target)
+    cdef Py_ssize_t start, stop, r, spare
     for start from 0 <= start < pixels by PIXEL_BLOCK:
         stop = min(start + PIXEL_BLOCK, pixels)
         r = 0
         while r < rows:
-            a, b, part.rows = w + r * w_row, bias + r if bias else NULL, target.rows + r
+            m.w, m.bias, m.target.rows = w + r * w_row, bias + r if bias else NULL, target.rows + r
             if rows - r >= 6:
-                multiply_rows(6, a, w_row, terms, b, source, part, start, stop)
+                spare = stop % (SUMS // 6)  # a last few pixels take a tile of half the width
+                spare = spare if spare <= SUMS // 12 else 0
+                multiply_rows(6, SUMS // 6, m, start, stop - spare)
+                multiply_rows(6, SUMS // 12, m, stop - spare, stop)
                 r += 6
             elif rows - r >= 4:
-                multiply_rows(4, a, w_row, terms, b, source, part, start, stop)
+                multiply_rows(4, SUMS // 4, m, start, stop)
                 r += 4
             elif rows - r >= 2:
-                multiply_rows(2, a, w_row, terms, b, source, part, start, stop)
+                multiply_rows(2, 6, m, start, stop)
                 r += 2
             else:
-                multiply_rows(1, a, w_row, terms, b, source, part, start, stop)
+                multiply_rows(1, WIDEST, m, start, stop)
                 r += 1
 
 
 cdef inline void correlate_rows(
-    int height, const float* g, Py_ssize_t g_row, Matrix x, Py_ssize_t terms,
+    int height, int width, const float* g, Py_ssize_t g_row, Matrix x, Py_ssize_t terms,
     float* dw, Py_ssize_t dw_row, Py_ssize_t start, Py_ssize_t stop,
 ) noexcept nogil:
-    cdef int r, t, width = min(SUMS // height, 6)
+    """Tiles of `height` rows by `width` terms, each summed over the pixels `start` to `stop`."""
+    cdef int r, t
     cdef vec sums[TALLEST][WIDEST]
     cdef const float* row[WIDEST]
     cdef Py_ssize_t p, at, first = 0
@@ -123,21 +132,21 @@ cdef void correlate(
 ) noexcept nogil:
     """dw[r, t] += sum over pixels p, and over the lanes, of g[r, p] * x[t, p]."""
     cdef Py_ssize_t start, stop, r, block = even_share(pixels, 2 * PIXEL_BLOCK)
+    cdef const float* a
+    cdef float* to
     for start from 0 <= start < pixels by block:
         stop = min(start + block, pixels)
         r = 0
         while r < rows:
+            a, to = g + r * g_row, dw + r * dw_row
             if rows - r >= 4:
-                correlate_rows(4, g + r * g_row, g_row, x, terms, dw + r * dw_row, dw_row,
-                               start, stop)
+                correlate_rows(4, SUMS // 4, a, g_row, x, terms, to, dw_row, start, stop)
                 r += 4
             elif rows - r >= 2:
-                correlate_rows(2, g + r * g_row, g_row, x, terms, dw + r * dw_row, dw_row,
-                               start, stop)
+                correlate_rows(2, 6, a, g_row, x, terms, to, dw_row, start, stop)
                 r += 2
             else:
-                correlate_rows(1, g + r * g_row, g_row, x, terms, dw + r * dw_row, dw_row,
-                               start, stop)
+                correlate_rows(1, 5, a, g_row, x, terms, to, dw_row, start, stop)
                 r += 1
 
 

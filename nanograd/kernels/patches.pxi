@@ -77,6 +77,7 @@ cdef class Patches:
     cdef Py_ssize_t rows, pitch  # a patch's height and width, with padding
     cdef Py_ssize_t size, plane  # floats in one channel of a pack, and of a slab
     cdef Py_ssize_t* place       # where each float of a run goes, followed by the padding columns
+    cdef Py_ssize_t ahead        # from a run to the next that will be copied
     cdef float fill              # the value of padding
     cdef bint add                # whether unpack adds to the array or overwrites it
 
@@ -93,6 +94,10 @@ cdef class Patches:
             raise MemoryError(f"A padded image of {self.rows} x {self.pitch} is too large.")
         self.size = self.rows * self.pitch * LANES
         self.plane = staggered(cut.depth * self.size)
+        # Runs are too short and too many for the processor to see what comes next by itself.
+        self.ahead = self.height * self.width
+        if channels == 1:
+            self.ahead = self.ahead * LANES // cut.bands
         self.place = self.table(self.rows * self.pitch)
         cdef Py_ssize_t row, column, inside = 0, outside = self.rows * self.width
         for row in range(self.rows):
@@ -191,7 +196,7 @@ cdef class Patches:
     ) noexcept nogil:
         cdef const float* image = self.array + channel * self.height * self.width
         cdef const Py_ssize_t* place = self.place
-        cdef Py_ssize_t i = lanes.any_low, j, end = lanes.any_high
+        cdef Py_ssize_t i = lanes.any_low, j, end = lanes.any_high, ahead = self.ahead
         cdef vec square[LANES]
         cdef float edge[SQUARE]
         self.pad(i, end, patch)
@@ -200,6 +205,7 @@ cdef class Patches:
             if lanes.all_low <= i <= lanes.all_high - LANES:
                 for j in range(LANES):
                     square[j] = load(image + (lanes.start[j] + i))
+                    prefetch(image + (lanes.start[j] + i + ahead))
             else:
                 gather_edge(lanes, image, i, self.fill, edge)
                 for j in range(LANES):
@@ -216,7 +222,7 @@ cdef class Patches:
     ) noexcept nogil:
         cdef float* image = self.array + channel * self.height * self.width
         cdef const Py_ssize_t* place = self.place
-        cdef Py_ssize_t i = lanes.any_low, j, end = lanes.any_high
+        cdef Py_ssize_t i = lanes.any_low, j, end = lanes.any_high, ahead = self.ahead
         cdef vec square[LANES]
         cdef float edge[SQUARE]
         while i < end:
@@ -234,6 +240,7 @@ cdef class Patches:
                 else:
                     for j in range(LANES):
                         store(image + (lanes.start[j] + i), square[j])
+                        prefetch(image + (lanes.start[j] + i + ahead))
             else:
                 for j in range(LANES):
                     square[j] = load(patch + place[min(i + j, end - 1)])

@@ -128,11 +128,12 @@ winograd_case = st.builds(
 LARGER = {
     "channels in several blocks": Case(3, 150, 20, (5, 4)),
     "output channels in several blocks": Case(2, 3, 1300, (3, 3), (1, 1), padding=(0, 0)),
-    "bands that overlap across slabs": Case(3, 2, 40, (61, 45), (5, 3), padding=(2, 1)),
+    "bands that overlap across slabs": Case(3, 2, 140, (61, 45), (5, 3), (2, 1), (2, 1)),
     "bands far shorter than the window": Case(1, 2, 3, (70, 9), (21, 2), dilation=(3, 1)),
     "rows that no window sees": Case(2, 3, 5, (40, 11), (1, 1), (3, 2), (0, 0)),
     "many packs in a slab": Case(131, 5, 7, (2, 2)),
     "one long row": Case(1, 3, 7, (1, 5003), (1, 5), (1, 2), (0, 4), (1, 3)),
+    "an image cut into many bands": Case(1, 1, 3, (203, 121)),
     "depthwise": Case(9, 1, 1, (17, 16), groups=21),
     "winograd, one image": Case(1, 17, 19, (47, 45)),
     "winograd, tiny images": Case(133, 16, 16, (2, 2)),
