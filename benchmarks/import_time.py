@@ -1,5 +1,6 @@
 """Time ``import nanograd`` beside ``import numpy``, each in a fresh interpreter."""
 
+import os
 import subprocess
 import sys
 from statistics import median
@@ -16,6 +17,7 @@ def import_seconds(module):
 
 
 def main():
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # NumPy's modules are compiled already
     times = {"numpy": [], "nanograd": []}
     for _ in range(ROUNDS):
         for module, rounds in times.items():

@@ -125,6 +125,7 @@ def take_turns(workers, options):
     for _ in range(options.rounds + 1):
         for name, worker in workers.items():
             times[name].append(worker.time(options.seconds))
+            time.sleep(0.025)  # OpenMP's threads spin for about 10 ms after their last job
     return {name: rounds[1:] for name, rounds in times.items()}
 
 
