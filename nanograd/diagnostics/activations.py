@@ -17,7 +17,7 @@ from nanograd.autograd.tensor import Tensor
 from nanograd.diagnostics.drawing import pyplot, shortened
 from nanograd.diagnostics.sources import layer_names
 from nanograd.diagnostics.trial import trial
-from nanograd.layer import Identity, Layer, Parameter
+from nanograd.layer import BatchNorm1d, Conv1d, GroupNorm, Identity, Layer, Parameter
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,7 +34,7 @@ class ActivationStats:
     kind: str  #: "relu", "tanh" and so on; empty for the output of a layer with weights.
     mean: float
     std: float
-    dead: float  #: The share of units (channels, for images) that gave 0 for every example.
+    dead: float  #: The share of units (or channels) that gave 0 for every example.
     saturated: float  #: For tanh and sigmoid, the share of outputs in the outer 1% at either end.
     non_finite: float  #: The share of outputs that are NaN or Inf.
     values: Array = field(repr=False, compare=False)  #: The finite outputs, as one vector.
@@ -64,38 +64,43 @@ class _Collector(Observer):
             if any(isinstance(member, Parameter) for _, member in layer._members())
         ]
         self.names = dict(zip((id(layer) for _, layer in layers), layer_names(layers), strict=True))
-        self.latest, self.inside = "input", 0
+        self.latest: Layer | None = None  # the last layer with weights to be called
+        self.inside = 0  # how many activation layers are running
         self.activations: dict[tuple[str, str], list[Array]] = {}
         self.outputs: dict[tuple[str, str], list[Array]] = {}
 
     def layer_entered(self, layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if _is_activation(layer):
             self.inside += 1
-        else:
-            self.latest = self.names.get(id(layer), self.latest)
+        elif id(layer) in self.names:
+            self.latest = layer
 
     def layer_left(self, layer: Any, output: Any) -> None:
         output = output[0] if isinstance(output, tuple) and output else output
         if _is_activation(layer):
             self.inside -= 1
-            _keep(self.activations, self.latest, type(layer).__name__, output)
+            self.keep(self.activations, self.latest, type(layer).__name__, output)
         elif id(layer) in self.names:
-            _keep(self.outputs, self.names[id(layer)], "", output)
+            self.keep(self.outputs, layer, "", output)
 
     def op_ran(self, op: Op, inputs: Sequence[Tensor], output: Tensor) -> None:
         kind = str(op) if str(op) in _ACTIVATION_OPS else op.settings.get("activation")
         if isinstance(kind, str) and not self.inside:
-            _keep(self.activations, self.latest, kind, output)
+            self.keep(self.activations, self.latest, kind, output)
+
+    def keep(self, found: dict[Any, list[Array]], after: Any, kind: str, output: Any) -> None:
+        """File an output under its layer, with its units in the last dimension."""
+        if isinstance(output, Tensor) and output._array.size:
+            array = np.atleast_1d(output._array)
+            has_channels = isinstance(after, Conv1d | BatchNorm1d | GroupNorm)
+            if array.ndim == 4 or (array.ndim == 3 and has_channels):
+                array = np.moveaxis(array, 1, -1)
+            found.setdefault((self.names.get(id(after), "input"), kind.lower()), []).append(array)
 
 
 def _is_activation(layer: Layer) -> bool:
     files = {base.__module__ for base in type(layer).__mro__}
     return "nanograd.layer.activation" in files and not isinstance(layer, Identity)
-
-
-def _keep(found: dict[tuple[str, str], list[Array]], name: str, kind: str, output: Any) -> None:
-    if isinstance(output, Tensor) and output._array.size:
-        found.setdefault((name, kind.lower()), []).append(output._array)
 
 
 def activation_stats(model: Layer, *inputs: Any, **options: Any) -> list[ActivationStats]:
@@ -121,10 +126,9 @@ def activation_stats(model: Layer, *inputs: Any, **options: Any) -> list[Activat
 
 def _measure(name: str, kind: str, arrays: list[Array]) -> ActivationStats:
     alive: dict[int, Array] = {}  # a layer that runs many times has the same units each time
-    for array in map(np.atleast_1d, arrays):
-        units = np.moveaxis(array, 1 if array.ndim == 4 else -1, 0)
-        fired = (units != 0).reshape(len(units), -1).any(1)
-        alive[len(units)] = fired | alive.get(len(units), False)
+    for array in arrays:
+        units = array.shape[-1]
+        alive[units] = (array != 0).reshape(-1, units).any(0) | alive.get(units, False)
     everything = np.concatenate([array.ravel() for array in arrays])
     values = everything[np.isfinite(everything)]
     saturated = 0

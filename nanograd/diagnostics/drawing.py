@@ -17,10 +17,10 @@ def pyplot() -> Any:
     return plt
 
 
-def shortened(name: object, length: int = 28) -> str:
-    """A name on one line. The end is kept, since that is where paths differ."""
+def shortened(name: object) -> str:
+    """A name on one line. Both ends are kept, since that is where paths differ."""
     text = " ".join(str(name).split())
-    return text if len(text) <= length else f"{text[:8]}...{text[11 - length :]}"
+    return text if len(text) <= 36 else f"{text[:17]}...{text[-16:]}"
 
 
 def log_line(ax: Any, x: Any, y: Any, **style: Any) -> Any:

@@ -11,7 +11,7 @@ from matplotlib.text import Text
 import nanograd as ng
 from nanograd import diagnostics as d
 from nanograd.diagnostics import profiling
-from nanograd.layer import Conv2d, Dense, Layer, ReLU, Sequential, Tanh
+from nanograd.layer import Conv1d, Conv2d, Dense, Layer, ReLU, Sequential, Tanh
 
 pytestmark = pytest.mark.filterwarnings("error")
 AWKWARD = ["$x^$", "_hidden", r"$\nope$"]  # invalid as mathtext, or hidden by a legend
@@ -138,10 +138,14 @@ def test_activations_written_as_functions_are_measured():
     assert (sigmoid.name, sigmoid.kind, sigmoid.saturated) == ("second", "sigmoid", 0.25)
 
 
-def test_dead_channels_nan_and_models_with_no_activation():
-    model = Sequential(Conv2d(1, 4, 1), ReLU())
+@pytest.mark.parametrize(("kind", "shape"), [(Conv2d, (3, 3)), (Conv1d, (3,)), (Dense, (1,))])
+def test_dead_units_are_counted_along_the_right_dimension(kind, shape):
+    model = Sequential(kind(1, 4, 1), ReLU())
     model[0].bias.data = [-99, 9, 9, 9]
-    assert d.activation_stats(model, ng.randn(2, 1, 3, 3))[0].dead == 0.25
+    assert d.activation_stats(model, ng.randn(2, 1, *shape))[0].dead == 0.25
+
+
+def test_a_model_with_no_activation_and_nan_outputs():
     figure = d.plot_activations(Dense(2, 2), ng.full((3, 2), math.nan))
     assert "std nan, 100% NaN or Inf" in texts(figure)
 
