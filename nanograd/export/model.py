@@ -145,7 +145,7 @@ class InferenceModel:
         sizes = zip(array.shape, wanted.shape, strict=False)
         if array.ndim != len(wanted.shape) or any(type(m) is int and n != m for n, m in sizes):
             one_row = list(array.shape) == wanted.shape[1:]
-            repair = "Make one row a batch with x[None]." if one_row else "Only the batch is free."
+            repair = "Make one row a batch with x[None]." if one_row else "Only dim 0 is free."
             raise ShapeError(
                 f"{self.name} takes shape ({', '.join(map(str, wanted.shape))}), and got "
                 f"{array.shape}. {repair}"
@@ -176,7 +176,12 @@ def load(path: FilePath) -> InferenceModel:
     >>> model([[-1.0, 3.0]])
     array([[0., 3.]], dtype=float32)
     """
-    file = as_path(path)
-    if file.stat().st_size >= 2**31:
-        raise ExportError(f"{path} is larger than the 2 GB that an ONNX file can be.")
-    return InferenceModel(file.read_bytes(), str(path))
+    with open(as_path(path), "rb") as file:
+        # An ONNX file is under 2 GB, and opens with the tag of its IR version.
+        if file.read(1) != b"\x08" or os.fstat(file.fileno()).st_size >= 2**31:
+            raise ExportError(
+                f"{path} is damaged or is not ONNX. Give a file from trace(...).save(path). "
+                "For a checkpoint, use nanograd.training.load_checkpoint."
+            )
+        file.seek(0)
+        return InferenceModel(file.read(), str(path))

@@ -153,9 +153,9 @@ def _verify(
     model: InferenceModel, fn: Callable[..., Any], resample: Resample, large: int, given: int
 ) -> None:
     scales: dict[int, float] = {}
-    trials = [resample(size) for size in dict.fromkeys((large, min(given, large), 2, 1))]
     # An example such as ng.ones(1, 4) has no variety of its own, so one trial is given some.
-    trials.append([_nudged(array) for array in resample(3)])
+    trials = [[_nudged(array) for array in resample(3)]]
+    trials += [resample(size) for size in dict.fromkeys((large, min(given, large), 2, 1))]
     for arrays in trials:
         size = len(arrays[0])
         tiny = size < SIZES[0]
@@ -184,7 +184,8 @@ def _verify(
             raise refusal(
                 f"for a batch size of {size}, the graph does not match the function: {problem}. "
                 "Look for a branch or a limit on the batch size, or for a copy of the input made "
-                "outside tensor ops, which would be baked in"
+                "outside tensor ops, which would be baked in. If the result is only rounding "
+                "error, give an example of real, varied rows"
             )
 
 

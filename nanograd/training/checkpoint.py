@@ -59,7 +59,7 @@ def save_checkpoint(
     >>> ng.equal(model.weight, twin.weight)
     True
     """
-    _check_arguments("save_checkpoint", path, model, optimizer)
+    _check_arguments("save_checkpoint", model, optimizer, schedule, loader)
     write(path, pack(model, optimizer, schedule, loader, step, metadata))
 
 
@@ -80,16 +80,22 @@ def load_checkpoint(
 
     :param strict: if False, pass over weights that only the file or only the model has.
     """
-    _check_arguments("load_checkpoint", path, model, optimizer)
+    _check_arguments("load_checkpoint", model, optimizer, schedule, loader)
     contents = read(path)
     unpack(path, contents, model, optimizer, schedule, loader, strict)
     return Checkpoint(contents.state.get("step", 0), contents.state.get("metadata", {}))
 
 
-def _check_arguments(what: str, path: object, model: object, optimizer: object) -> None:
-    if not (isinstance(model, Layer) and isinstance(optimizer, Optimizer | None)):
-        kinds = ", ".join(type(each).__name__ for each in (path, model, optimizer))
-        raise DTypeError(f"{what} takes a path, a Layer and maybe an optimizer, not {kinds}.")
+def _check_arguments(what: str, *parts: object) -> None:
+    wanted = Layer, Optimizer | None, Schedule | None, DataLoader | None
+    for name, part, kind in zip(
+        ("model", "optimizer", "schedule", "loader"), parts, wanted, strict=True
+    ):
+        if not isinstance(part, kind):
+            raise DTypeError(
+                f"{what} got a {type(part).__name__} for the {name}. It takes a path, a Layer, "
+                "and maybe nanograd's Optimizer, Schedule and DataLoader themselves."
+            )
 
 
 def pack(

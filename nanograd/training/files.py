@@ -24,8 +24,8 @@ def check_writable(path: FilePath) -> Path:
     if target.exists() and not target.is_file():
         raise OSError(f"{path} is a folder or a device. Give the name of a file to write.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(target.parent, os.W_OK):
-        raise PermissionError(f"Cannot save {path}: its folder is read-only. Choose another.")
+    if not all(os.access(each, os.W_OK) for each in (target, target.parent) if each.exists()):
+        raise PermissionError(f"Cannot save {path}: it or its folder is read-only. Choose another.")
     return target
 
 
@@ -46,18 +46,22 @@ def write_atomically(path: FilePath, data: bytes) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
-    for left_by_a_kill in target.parent.glob(f".{glob.escape(target.name)}.{'?' * 8}.partial"):
+    for left_by_a_kill in target.parent.glob(_temporary(glob.escape(target.name[:50]), "?" * 8)):
         with contextlib.suppress(OSError):
             left_by_a_kill.unlink()
 
 
+def _temporary(name: str, tag: str) -> str:
+    return f".{name}.{tag}.partial"
+
+
 def _replace(target: Path, data: bytes) -> bool:
     """False if another process, having saved to the same path, tidied our temporary file away."""
-    temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
+    temporary = target.with_name(_temporary(target.name[:50], os.urandom(4).hex()))
     file = open(temporary, "xb")
     try:
         with file:
-            if target.exists():
+            with contextlib.suppress(OSError):  # no earlier file, or a disk with no permissions
                 shutil.copymode(target, temporary)
             file.write(data)
             file.flush()

@@ -215,6 +215,21 @@ def test_every_row_of_the_op_table_exports_or_is_refused(row):
         np.testing.assert_allclose(theirs, ours.numpy(), rtol=1e-4, atol=1e-5, strict=True)
 
 
+def test_a_nan_is_not_swallowed():
+    def fn(x):
+        return (
+            *(ng.max_pool2d(x, 2), ng.avg_pool2d(x, 2), x.relu(), ng.leaky_relu(x), x.tanh()),
+            *(x.sigmoid(), x.softmax(-1), x.clamp(0, 1), x.maximum(x * 0), x.minimum(x * 0)),
+            *(x.amax((2, 3)), x.amin(-1), *x.max(-1), *x.min(-1), *x.sort(), *x.median(-1)),
+        )
+
+    model = ng.export.trace(fn, ng.randn(2, 1, 2, 4))
+    x = np.random.default_rng(0).normal(size=(8, 8))
+    x = ng.tensor(np.where(np.eye(8), np.nan, x).reshape(8, 1, 2, 4))
+    for ours, theirs in zip(fn(x), model(x), strict=True):
+        np.testing.assert_allclose(theirs, ours.numpy(), atol=1e-6, equal_nan=True)
+
+
 def test_small_arguments_keep_their_digits(exported):
     exported(
         lambda x: (x.log1p(), x.expm1()),

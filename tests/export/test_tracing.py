@@ -19,7 +19,7 @@ def rows(n):
 
 def test_lenet(exported):
     proto = exported(ng.models.LeNet(), lambda n: ng.rand(n, 1, 28, 28))
-    assert kinds(proto) == {"Conv", "Tanh", "MaxPool", "Reshape", "Gemm", "Identity"}
+    assert {"Conv", "MaxPool", "Gemm"} <= kinds(proto)
     assert [(each.domain, each.version) for each in proto.opset_import] == [("", 20)]
     for end in (proto.graph.input[0], proto.graph.output[0]):
         assert end.type.tensor_type.shape.dim[0].dim_param == "batch"

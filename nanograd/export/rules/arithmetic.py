@@ -95,21 +95,39 @@ def _cast(g: Graph, x: Value, dtype: DType) -> str:
 
 
 def _reduction(kind: str) -> Rule:
-    def rule(g: Graph, x: Value, axes: tuple[int, ...], keepdim: bool, name: str = "") -> str:
+    def rule(g: Graph, x: Value, axes: tuple[int, ...], keepdim: bool) -> str:
         if not axes:  # ONNX would take that for all of them
             return g.Identity(x)
-        return g.node(f"Reduce{kind or name.title()}", x, g.integers(axes), keepdims=int(keepdim))
+        return g.node(f"Reduce{kind}", x, g.integers(axes), keepdims=int(keepdim))
 
     return widened(rule)
 
 
+def nan_where(g: Graph, total: str, result: str) -> str:
+    """onnxruntime's maxima can pass over a NaN. A sum of the same magnitudes never does."""
+    return g.Where(g.IsNaN(total), total, result)
+
+
+def _extreme(g: Graph, x: Value, name: str, **settings: Any) -> str:
+    result = _reduction(name.title())(g, x, **settings)
+    if x.dtype.kind != "f":
+        return result
+    return nan_where(g, _reduction("L1")(g, x, **settings), result)
+
+
+def _ranked(g: Graph, x: Value, nan: float) -> Any:
+    """``x`` ready to be put in order, with NaN at the end where we put it."""
+    return g.Where(g.IsNaN(x), x.dtype.type(nan), x) if x.dtype.kind == "f" else _wide(g, x)
+
+
 def _arg_extreme(g: Graph, x: Value, name: str, axis: int) -> str:
-    return g.node("ArgMax" if name == "argmax" else "ArgMin", _wide(g, x), axis=axis, keepdims=1)
+    kind, nan = ("ArgMax", np.inf) if name == "argmax" else ("ArgMin", -np.inf)
+    return g.node(kind, _ranked(g, x, nan), axis=axis, keepdims=1)
 
 
 def _arg_sort(g: Graph, x: Value, axis: int, descending: bool) -> str:
     count = g.Shape(x, start=axis, end=axis + 1)
-    return g.several(2, "TopK", _wide(g, x), count, axis=axis, largest=int(descending))[1]
+    return g.several(2, "TopK", _ranked(g, x, np.inf), count, axis=axis, largest=int(descending))[1]
 
 
 def _binary_cross_entropy(g: Graph, p: Value, t: Value) -> str:
@@ -130,7 +148,7 @@ RULES: dict[str, Rule] = {
     "Cast": _cast,
     "CumSum": lambda g, x, axis: g.CumSum(x, int64.type(axis)),
     "Expm1": _expm1,
-    "Extreme": _reduction(""),
+    "Extreme": _extreme,
     "Extremum": widened(lambda g, a, b, name: g.node(name[:3].title(), a, b)),
     "FloorDivide": widened(_floor_divide),
     "Log1p": _log1p,

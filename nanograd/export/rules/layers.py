@@ -8,7 +8,7 @@ import numpy as np
 
 from nanograd.autograd.ops.windows import Pair
 from nanograd.export.graph import Graph, Value
-from nanograd.export.rules.arithmetic import Rule, node
+from nanograd.export.rules.arithmetic import Rule, nan_where, node
 
 
 def _activated(g: Graph, x: str, activation: str | None) -> str:
@@ -49,6 +49,11 @@ def _pool(kind: str, **more: Any) -> Rule:
         return g.node(kind, x, **window, pads=padding * 2)
 
     return rule
+
+
+def _max_pool(g: Graph, x: Value, **window: Pair) -> str:
+    total = _pool("AveragePool")(g, g.Abs(x), **window)
+    return nan_where(g, total, _pool("MaxPool")(g, x, **window))
 
 
 def _batch_norm(g: Graph, *operands: Value, eps: float) -> str:
@@ -109,7 +114,7 @@ RULES: dict[str, Rule] = {
     "Linear": _linear,
     "LogSoftmax": node("LogSoftmax"),
     "Lookup": _lookup,
-    "MaxPool": _pool("MaxPool"),
+    "MaxPool": _max_pool,
     "Recurrence": _recurrence,
     "Relu": node("Relu"),
     "Softmax": node("Softmax"),
