@@ -38,6 +38,11 @@ def check(case: Case) -> Finding | None:
         for operand in step.operands:
             if isinstance(operand, np.ndarray) and _is_bad_data(operand, step, program):
                 return _bad_data(operand, step, program, when)
+    for leaf, array in accident.weights.items():
+        if not np.isfinite(array).all():
+            evidence = f"{when}, {leaf.name} already held NaN or infinity."
+            fix = "Check how it is initialised and updated, under ng.detect_anomaly()."
+            return finding("non-finite", leaf.layer, leaf.place, evidence, fix)
     try:
         weights = {leaf: wrap(array).requires_grad_() for leaf, array in accident.weights.items()}
         values = program.replay(weights)

@@ -242,11 +242,13 @@ class Anatomy:
                     found += [a for x in step.operands if (a := self._answers(x)) is not None]
         return found
 
-    def is_binary_cross_entropy(self) -> bool:
-        """Whether the loss has two logarithms, weighted by t and by 1 - t."""
+    def binary_labels(self) -> Array | None:
+        """The t of a loss with two terms, weighted by t and by 1 - t, whatever their signs."""
         products = [step for step in self.program.steps if step in self.tail and step.name == "Mul"]
         found = [a for s in products for x in s.operands if (a := self._answers(x)) is not None]
         found = [each for each in found if each.ndim]
-        if len(found) != 2 or found[0].shape != found[1].shape:
-            return False
-        return any(np.allclose(sign * found[0] + found[1], 1) for sign in (1, -1))
+        if len(found) == 2 and found[0].shape == found[1].shape:
+            for first, second in (1, 1), (-1, 1), (1, -1), (-1, -1):
+                if np.allclose(first * found[0] + second * found[1], 1):
+                    return first * found[0]
+        return None

@@ -83,7 +83,10 @@ class Case:
             self.program.replay(constants(self.start))
         except NanogradError:
             return False
-        return all(each.complete for each in self.programs)
+        converted = any(
+            x.dtype != self.end.get(leaf, x).dtype for leaf, x in self.objective.trained.items()
+        )
+        return not converted and all(each.complete for each in self.programs)
 
     @cached_property
     def initial(self) -> float:
@@ -125,7 +128,7 @@ class Case:
             signs = np.isin(self.targets, (-1, 1)).all() and not is_step(
                 comparison.prediction, "Log"
             )
-            if not (one_hot or signs or self.anatomy.is_binary_cross_entropy()):
+            if not (one_hot or signs or self.anatomy.binary_labels() is not None):
                 return False
         # Rewards multiply the terms of the loss, and differ from pass to pass.
         factors = [each.factors() for each in self.anatomies[:4]]
@@ -148,8 +151,8 @@ class Case:
         if not losses.count or not self.objective.updates:
             return False
         if accident is None:
-            factor = 3 if self.supervised else 1000
-            return self.final > factor * max(abs(self.initial), *losses.first[:1], self.chance or 0)
+            usual = max(abs(self.initial), abs(losses.first[0]), self.yardstick)
+            return self.final > (3 * usual if self.supervised else 1000 * max(usual, 1))
         norms = self.objective.norms
         then, now = (
             max(np.abs(x[np.isfinite(x)]).max(initial=0) for x in weights.values())
@@ -167,6 +170,15 @@ class Case:
             return None
         value = self.constant_loss()
         return value if 0 < value < math.inf else None
+
+    @cached_property
+    def yardstick(self) -> float:
+        """The loss of a model that has learnt nothing."""
+        comparison, blank = self.anatomy.comparison, 0.5
+        if comparison and comparison.kind == "values":
+            blank = finite_mean([*self.targets.astype(float)[:1000] ** 2])
+        guesses = [x for x in (abs(self.initial), blank) if 0 < x < math.inf]
+        return self.chance or max(guesses, default=1)
 
     def _is_one_example(self) -> bool:
         assert self.anatomy.comparison

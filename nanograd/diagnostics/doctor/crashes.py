@@ -25,7 +25,7 @@ def explain(error: Exception, recorder: Recorder) -> Finding | None:
     if isinstance(error, ShapeError) and "Broadcasting would compare" in message:
         return finding("broadcast-loss", None, place, evidence, fix)
     if isinstance(error, RangeError):
-        if re.search(r"(loss|entropy|one_hot) got|needs target", message):
+        if re.search(r"(loss|entropy|one_hot|gather) got|needs target", message):
             return finding("target-out-of-range", None, place, evidence, fix)
         if "out of bounds for dim 1" in message and _indexes_scores(frames):
             fix = "Count the labels from 0, and give the last layer an output for each class."

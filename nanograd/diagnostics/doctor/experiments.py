@@ -34,7 +34,7 @@ def find_cause(case: Case) -> Finding | None:
         return None
     if found := _maximised(case):
         return found
-    if case.final < SOLVED * _yardstick(case):
+    if case.final < SOLVED * case.yardstick:
         return None
     try:
         return next(_causes(case, Laboratory(case)), None)
@@ -42,30 +42,27 @@ def find_cause(case: Case) -> Finding | None:
         return _not_learning(case)
 
 
-def _yardstick(case: Case) -> float:
-    return case.chance or (abs(case.initial) if math.isfinite(case.initial) else 1)
-
-
 def _causes(case: Case, lab: Laboratory) -> Iterator[Finding]:
     if lab.rule and lab.rule[1] < 0 and (case.diverged or case.final > case.initial):
         yield _uphill(case, lab)
     unconfirmed = []
     for suspect in suspects(case, lab) if case.replayable else ():
-        if suspect.blatant or case.final > GOOD * _yardstick(case):
+        if suspect.blatant or case.final > GOOD * case.yardstick:
             loss = suspect.trial()
             if _helps(case, lab, loss, 0.8, beat_run=not suspect.blatant):
                 yield _confirmed(suspect.finding, lab, loss)
             unconfirmed.append((suspect, loss))
-    if case.final > GOOD * _yardstick(case):
+    if case.final > GOOD * case.yardstick:
         for check in _rate_too_high, _rate_too_low:
             if found := check(case, lab):
                 yield found
-    if case.diverged or (not case.objective.accident and _is_stuck(case, 30)):
-        if case.replayable and not case.diverged:
-            unconfirmed += [(each, each.trial()) for each in late_suspects(case, lab)]
-        for suspect, loss in unconfirmed:
-            if suspect.stands_alone:
-                yield _unconfirmed(suspect, lab, loss)
+    stuck = not case.objective.accident and _is_stuck(case, 30)
+    failing = FAILING * case.yardstick < case.final < math.inf and case.objective.updates >= 30
+    if stuck and case.replayable and not case.diverged:
+        unconfirmed += [(each, each.trial()) for each in late_suspects(case, lab)]
+    for suspect, loss in unconfirmed:
+        if suspect.stands_alone and (stuck or case.diverged or (failing and suspect.blatant)):
+            yield _unconfirmed(suspect, lab, loss)
     if case.diverged and (lab.rate or case.supervised or lab.records):
         fix = "Try a learning rate 10 times lower, or clip the gradients."
         doubt = " Trials of the first steps did not confirm this." if lab.possible else UNTESTED
@@ -80,7 +77,7 @@ def _helps(case: Case, lab: Laboratory, loss: float, share: float, beat_run: boo
     """Whether a trial's loss is below ``share`` of what is reached without the change."""
     if not math.isfinite(loss):
         return False
-    scale, without = _yardstick(case), min(lab.baseline, case.final if beat_run else math.inf)
+    scale, without = case.yardstick, min(lab.baseline, case.final if beat_run else math.inf)
     if without - loss < max(0.1 * scale, (1 - share) * abs(without) if without < math.inf else 0):
         return False
     # Less bad is not enough: the copy has to get somewhere, or at least no longer blow up.
@@ -160,10 +157,10 @@ def _rate_too_high(case: Case, lab: Laboratory) -> Finding | None:
         before = min(trials.values(), default=lab.baseline)
         trials[factor] = lab.trial(factor)
         # Go on while it is out of control, and until a smaller rate stops paying.
-        if trials[factor] >= before and before < FAILING * _yardstick(case):
+        if trials[factor] >= before and before < FAILING * case.yardstick:
             break
     factor = min(trials, key=lambda each: trials[each])
-    failing = case.final > FAILING * _yardstick(case)
+    failing = case.final > FAILING * case.yardstick
     if not _helps(case, lab, trials[factor], 0.8 if failing else 0.6):
         return None
     if accident and not case.diverged and trials[factor] > 0.7 * losses.lowest:
@@ -201,7 +198,7 @@ def _spikes(case: Case, lab: Laboratory, rival: float) -> Finding | None:
 
 
 def _rate_too_low(case: Case, lab: Laboratory) -> Finding | None:
-    updates, scale = case.objective.updates, _yardstick(case)
+    updates, scale = case.objective.updates, case.yardstick
     if not lab.possible or lab.rate is None or updates < 10 or not 0.5 * scale < case.final:
         return None
     if case.diverged or case.objective.accident or any(each.rising for each in lab.records):
@@ -234,7 +231,7 @@ def _rate_too_low(case: Case, lab: Laboratory) -> Finding | None:
     share = progress / max(case.initial - trials[factor], 1e-30)
     # If ten times the rate gets half way, it is a matter of patience.
     tenfold = (case.initial - trials[10]) / max(case.initial - trials[factor], 1e-30)
-    slow = share < 0.25 and tenfold < 0.5 and factor >= (100 if updates >= 60 else 1000)
+    slow = share < 0.25 and tenfold < 0.5 and factor >= (100 if updates >= 100 else 1000)
     if not (slow and _helps(case, lab, trials[factor], 0.8)):
         return None
     # The smallest rate that does about as well is the safest.
@@ -262,7 +259,7 @@ def _is_just_slow(case: Case, lab: Laboratory) -> bool:
     """Whether a short run would have got somewhere with more steps, or somewhat larger ones."""
     if case.objective.updates >= 300 or not lab.possible:
         return False
-    return min(lab.baseline, lab.trial(10)) < 0.85 * _yardstick(case)
+    return min(lab.baseline, lab.trial(10)) < 0.85 * case.yardstick
 
 
 def _not_learning(case: Case) -> Finding | None:

@@ -26,7 +26,7 @@ from nanograd.diagnostics.doctor.report import Finding, finding
 #: What a hand-written elementwise loss is made of.
 LOSS_ARITHMETIC = {
     *("Add", "Sub", "Mul", "Div", "Neg", "Power", "Abs", "Sqrt", "Log", "Log1p", "Softplus"),
-    *("Relu", "Where", "Logic", "Extremum", "Mean", "Sum", "Reshape"),
+    *("Relu", "Where", "Logic", "Extremum", "Mean", "Sum", "Reshape", "Cast", "Detach", "Extreme"),
 }
 AFFINE = {
     *(*SELECTING, *BATCH_NORMS, "FrozenBatchNorm", "Add", "Sub", "Neg", "Concat", "Pad"),
@@ -149,16 +149,20 @@ def _target_out_of_range(case: Case) -> Finding | None:
             f"the targets lie outside: they run from {low:.3g} to {high:.3g}.",
             f"Remove the last {name}, or scale the targets into its range.",
         )
-    if comparison.kind == "classes" and step.name == "GetItem" and -100 < low < 0:
-        if len(step.operands) == 3 and high + 1 < comparison.prediction.shape[-1] - 1 - low:
-            problem = "A negative index counts from the end, and so names another class."
-        else:
+    if comparison.kind == "classes" and step.name == "GetItem" and len(step.operands) == 3:
+        # Labels -1 and 0 would do for two classes. With -1 and 1, both name the last.
+        labels = np.unique(targets)
+        if len(np.unique(labels % comparison.prediction.shape[-1])) == len(labels):
             return None
-    elif (
-        comparison.kind == "weights"
-        and case.anatomy.is_binary_cross_entropy()
-        and (low < 0 or high > 1)
-    ):
+        problem = "A negative index counts from the end, and so names another label's class."
+    elif comparison.kind == "weights":
+        found = [x for each in case.anatomies if (x := each.binary_labels()) is not None]
+        low, high = (
+            min((x.min() for x in found), default=0),
+            max((x.max() for x in found), default=0),
+        )
+        if low >= 0 and high <= 1:
+            return None
         problem = "Binary cross-entropy needs them between 0 and 1, or it has no minimum."
     else:
         return None
@@ -238,6 +242,8 @@ def _no_nonlinearity(case: Case) -> Finding | None:
     comparison = anatomy.comparison
     if len(chain) < 2 or comparison is None:
         return None
+    if is_step(through(comparison.prediction), "Add") and not np.any(case.start[chain[-1].leaf]):
+        return None  # a low-rank correction to a frozen layer, which starts at zero
     if comparison.kind == "values":  # a linear autoencoder, or a linear law, is meant that way
         if any(np.array_equal(x.ravel(), comparison.target.ravel()) for x in anatomy.inputs):
             return None

@@ -134,7 +134,15 @@ def _not_updated(
 ) -> Iterator[Finding]:
     program, passes = Program(objective.roots[0]), objective.passes
     parameters = [leaf for leaf in program.leaves if _is_parameter(leaf, program)]
-    watched = [leaf for leaf in parameters if chosen is None or leaf in chosen]
+    # What a model uses in its forward counts as its own, even if parameters() overlooks it.
+    models = {leaf.model for leaf in chosen or ()}
+    watched = [
+        leaf
+        for leaf in parameters
+        if chosen is None
+        or leaf in chosen
+        or any(s.site and s.site.model in models for s in program.users[leaf])
+    ]
     idle = [leaf for leaf in watched if not leaf.updates and leaf.gradients >= HABIT]
     moving = any(leaf.updates for leaf in program.leaves)
     stepping = [record for record in recorder.optimizers.values() if record.steps]

@@ -38,7 +38,7 @@ def _softmax_over_batch(case: Case) -> Finding | None:
         layer = through(scores, {"Add", "Sub", "Identity"})
         weight = next((each for each in case.anatomy.weights if each.step is layer), None)
         # One score a row is attention over time, or a ranking. In W @ x, the rows are classes.
-        if weight and weight.input is layer.operands[0] and sum(n > 1 for n in scores.shape) > 1:
+        if weight and weight.input is layer.operands[0] and min(scores.shape[1:], default=1) > 1:
             return finding(
                 "batch-mixing",
                 step.layer,
@@ -68,7 +68,8 @@ def _leak(case: Case) -> Finding | None:
     for axis in range(1, batch.ndim):
         if batch.shape[axis] == 1 and head.shape[1:2] == (1,) and len(head.shape) > 2:
             return None
-        if batch.shape[axis] > 1 and _probe(case, batch, axis, head) == (True, None):
+        fits = batch.shape[axis] in head.shape or head.shape[0] % batch.shape[axis] == 0
+        if fits and _probe(case, batch, axis, head) == (True, None):
             return None
 
     scramble = _scramble(case, mixer, rows)

@@ -28,6 +28,7 @@ from nanograd.diagnostics.sources import layer_names, named_tensors
 from nanograd.layer.base import Layer, Parameter
 
 LONGEST_DERIVATION = 4  # untracked ops in a row; a running total would go on for ever
+CLOSE_CALLS = 32
 _serial = itertools.count()
 
 
@@ -82,7 +83,9 @@ class NoteTaker(Observer):
         for name, owner, parameter in named_tensors(layer):
             leaf = self.leaf(parameter)
             if leaf.model is None:
-                leaf.model, leaf.name, leaf.layer = model, name, owner if "." in name else title
+                leaf.model, leaf.name, leaf.layer = model, name, owner
+                if "." not in name:
+                    leaf.name, leaf.layer = f"{title}.{name}", title
         return model
 
     def layer_entered(self, layer: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -97,39 +100,45 @@ class NoteTaker(Observer):
             self.site = model.sites[key] = site
         site.calls += 1
         site.late_calls += model.trained
-        batch = getattr(args[0], "_array", args[0]) if args else None
-        batch = batch if isinstance(batch, np.ndarray) else None
-        repeated = batch is not None and site.last_input is not None and site.last_input() is batch
-        if site.last_round == self.round:
-            site.resampled |= repeated
-        elif not repeated:
-            site.rounds += 1
-        site.last_round, site.last_input = self.round, None if batch is None else weakref.ref(batch)
+        if args and not site.feeds_loss:
+            sample = _fingerprint(args[0])
+            repeated = sample is not None and sample == site.last_input
+            if site.last_round != self.round:
+                site.rounds, site.repeats = site.rounds + (not repeated), 0
+            elif repeated:
+                site.repeats += 1
+                site.resampled |= site.repeats > 1
+            site.last_round, site.last_input = self.round, sample
 
     def layer_left(self, layer: Layer, output: Any) -> None:
         if self.running:  # empty if watching began inside a layer
             self.running.pop()
         if not self.running:
-            for each in output if isinstance(output, tuple | list) else (output,):
-                if isinstance(each, Tensor) and not each._requires_grad and self.site:
-                    if self.site.model.trained:
+            if self.site and self.site.model.trained:
+                for each in output if isinstance(output, (tuple, list)) else (output,):
+                    if isinstance(each, Tensor) and not each._requires_grad:
                         vars(each)[self.key] = Origin(None, 0, self.site)
             self.site = None
 
     def op_ran(self, op: Op, inputs: Sequence[Tensor], output: Tensor) -> None:
-        if output._node is op:
-            operands = [self._operand(x) for x in inputs]
-            step = vars(op)[self.key] = Step(op, operands, output._array.shape, here())
-            if site := self.site:
-                step.site, step.layer = site, site.model.names.get(id(self.running[-1]))
-        else:
-            self._note_untracked(op, inputs, output)
+        if output._node is not op:
+            return self._note_untracked(op, inputs, output)
+        key, site, operands = self.key, self.site, []
+        for x in inputs:  # this runs for every op, so the usual cases call nothing
+            if x._node is not None:
+                operands.append(x._node.__dict__.get(key))
+            elif x._requires_grad:
+                leaf = self.leaves.get(id(x))
+                operands.append(leaf if leaf and leaf.gradients else self._use(x))
+            else:
+                operands.append(self._constant(x))
+        # Walking the stack is the costly part, and a model's lines are known after a few calls.
+        place = site.place if site and site.calls > CLOSE_CALLS else here()
+        step = op.__dict__[key] = Step(op, operands, output._array.shape, place)
+        if site:
+            step.site, step.layer = site, site.model.names.get(id(self.running[-1]))
 
-    def _operand(self, x: Tensor) -> Any:
-        if x._node is not None:
-            return vars(x._node).get(self.key)
-        if x._requires_grad:
-            return self._use(x)
+    def _constant(self, x: Tensor) -> Array | Derived:
         origin = vars(x).get(self.key)
         if origin is None:
             return x._array
@@ -186,6 +195,14 @@ class NoteTaker(Observer):
                 for parent in op.parents:
                     if isinstance(parent, Tensor) and self.leaf(parent).cut is NOWHERE:
                         self.leaf(parent).cut = here()
+
+
+def _fingerprint(batch: Any) -> bytes | None:
+    """A few elements, enough to tell one batch from another."""
+    array = batch._array if isinstance(batch, Tensor) else batch
+    if not isinstance(array, np.ndarray):
+        return None
+    return array.flat[:: array.size // 61 + 1].tobytes()
 
 
 def _looks_new(values: Array) -> bool:

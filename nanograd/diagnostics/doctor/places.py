@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import linecache
 import os
 import sys
@@ -17,6 +18,7 @@ _PACKAGE = str(Path(__file__).parents[2]) + os.sep
 _COMMANDS = _PACKAGE + "app" + os.sep  # `nanograd train` is a user of the library like any other
 
 
+@functools.lru_cache(256)
 def is_ours(filename: str) -> bool:
     return filename.startswith(_PACKAGE) and not filename.startswith(_COMMANDS)
 

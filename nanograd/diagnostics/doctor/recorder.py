@@ -23,6 +23,7 @@ FEWEST_PASSES, MOST_PASSES = 4, 100  # remembered for each objective, as MOST_BY
 MOST_BYTES = 12 << 20
 STEP_BYTES = 600  # about what one Step takes
 MOST_OBJECTIVES = 12  # and optimizers; a sweep over many models forgets the oldest
+SMALL_MODEL = 20_000  # weights; up to here, measuring every gradient costs next to nothing
 MOST_LABELS = 32  # batches of them
 
 
@@ -33,11 +34,12 @@ class Recorder(NoteTaker):
         self.optimizers: dict[int, OptimizerRecord] = {}
         self.latest: Objective | None = None
         self.stepping: OptimizerRecord | None = None
+        self.stepped: Leaf | None = None  # the latest that it wrote to
         self.walked: Sequence[Op] = ()
         self.written_in = -1  # the round of the latest update
 
     def objective(self, place: Place, leaves: Sequence[Leaf]) -> Objective:
-        key = place, min(leaf.serial for leaf in leaves)
+        key = place, min([leaf.serial for leaf in leaves])
         # Taken out and put back, so that the dict stays in order of last use.
         objective = self.objectives.pop(key) if key in self.objectives else Objective(place)
         self.objectives[key] = objective
@@ -51,44 +53,46 @@ class Recorder(NoteTaker):
 
     def backward_ran(self, roots: Sequence[Tensor], grads: dict[Any, Any], stored: bool) -> None:
         ops, self.walked = self.walked, ()
-        found = {x: grad for x, grad in grads.items() if isinstance(x, Tensor)}
-        steps = [step for op in ops if (step := vars(op).get(self.key))]
-        for step in steps:
-            if step.site:
-                step.site.feeds_loss = True
-        if any(isinstance(grad, Tensor) for grad in grads.values()):  # create_graph=True
+        key, found = self.key, {x: grad for x, grad in grads.items() if isinstance(x, Tensor)}
+        steps = [step for op in ops if (step := op.__dict__.get(key))]
+        sites = {step.site for step in steps if step.site}
+        for site in sites:
+            site.feeds_loss = True
+        if isinstance(next(iter(grads.values()), None), Tensor):  # create_graph=True
             if not stored:
                 for x in found:
                     self.leaf(x).probed = True
                 return
             found = {x: grad._array for x, grad in found.items()}
-        root = roots[0]._node and vars(roots[0]._node).get(self.key)
+        root = roots[0]._node and roots[0]._node.__dict__.get(key)
         if root and found:
-            self._follow_replacements(root, steps, list(found))
-            arrays = {self.leaf(x): grad for x, grad in found.items()}
+            leaves = self._leaves(root, steps, list(found))
+            arrays = dict(zip(leaves, found.values(), strict=True))
             objective = self.latest = self._record_pass(root, arrays, stored)
-            objective.sites = {step.site for step in steps if step.site}
+            objective.sites = sites
             if objective.accident is None:
                 _remember(objective, root, steps)
-                _measure(objective, root, roots[0]._array, arrays)
+                _measure(objective, root, roots[0]._array, list(found.values()))
             objective.passes += 1
         for op in ops:
             if op.saved is None:  # the graph is spent, and a loss kept in a list must stay small
-                vars(op).pop(self.key, None)
+                op.__dict__.pop(key, None)
         self.round, self.fed_back = self.round + 1, False
 
-    def _follow_replacements(self, root: Step, steps: list[Step], tensors: list[Tensor]) -> None:
-        """``w = (w - lr * g).detach().requires_grad_()`` makes a new tensor of one parameter."""
-        before, new = self.latest, [self.leaf(x) for x in tensors]
-        if not before or before.place != root.place or any(x.gradients or x.declared for x in new):
-            return
-        if [x.shape for x in new] == [x.shape for x in before.leaves]:
-            heirs = dict(zip(new, before.leaves, strict=True))
-            for step in steps:
-                step.operands = [heirs.get(x, x) if type(x) is Leaf else x for x in step.operands]
-            for leaf, tensor in zip(before.leaves, tensors, strict=True):
-                self.adopt(leaf, tensor)
-                self._record_update(leaf, tensor)
+    def _leaves(self, root: Step, steps: list[Step], tensors: list[Tensor]) -> list[Leaf]:
+        """``w = (w - lr * g).detach().requires_grad_()`` makes a new tensor of the same leaf."""
+        before, new = self.latest, list(map(self.leaf, tensors))
+        if new[0].gradients or not before or before.place != root.place:
+            return new
+        if any(x.gradients or x.declared for x in new) or _shapes(new) != _shapes(before.leaves):
+            return new
+        heirs = dict(zip(new, before.leaves, strict=True))
+        for step in steps:
+            step.operands = [heirs.get(x, x) if type(x) is Leaf else x for x in step.operands]
+        for leaf, tensor in zip(before.leaves, tensors, strict=True):
+            self.adopt(leaf, tensor)
+            self._record_update(leaf, tensor)
+        return before.leaves
 
     def _record_pass(self, root: Step, grads: dict[Leaf, Array], stored: bool) -> Objective:
         leaves = list(grads)
@@ -155,25 +159,28 @@ class Recorder(NoteTaker):
         if not record.steps:
             record.place = here()
         record.steps += 1
-        if not (gradients := optimizer.gradients()):
-            record.idle_steps += 1
-        elif record.last_pass == self.round:
-            record.repeated_steps += 1
-        else:
-            record.gathered_steps += self.leaf(next(iter(gradients))).assigned
         rates = [group.get("lr", 0.0) for group in optimizer.param_groups]
-        record.peak_rates = list(map(max, rates, record.peak_rates))
-        record.rising, record.rate, record.last_pass = rates[0] > record.rate, rates[0], self.round
+        if rates != record.peak_rates:
+            record.peak_rates = list(map(max, rates, record.peak_rates))
+        record.rising, record.rate, self.stepped = rates[0] > record.rate, rates[0], None
 
     def step_ran(self, optimizer: Optimizer) -> None:
-        self.stepping = None
+        record, self.stepping = self.stepping, None
+        if record:
+            if self.stepped is None:
+                record.idle_steps += 1
+            elif record.last_pass == self.round:
+                record.repeated_steps += 1
+            else:
+                record.gathered_steps += self.stepped.assigned
+            record.last_pass = self.round
 
     def tensor_written(self, tensor: Tensor) -> None:
         leaf = self.leaves.get(id(tensor))
         if leaf is None:
             vars(tensor).pop(self.key, None)  # its origin no longer explains it
         elif self.stepping:
-            leaf.optimizer = self.stepping
+            leaf.optimizer, self.stepped = self.stepping, leaf
             self._record_update(leaf, tensor)
         elif not (leaf.optimizer and leaf.optimizer.steps):  # or else it is clipping, or the like
             self._record_update(leaf, tensor)
@@ -186,13 +193,16 @@ class Recorder(NoteTaker):
         leaf.stale_updates += leaf.spent
         leaf.fresh, leaf.spent, self.written_in = False, True, self.round
         objective.trained[leaf] = tensor
+        if leaf.model and leaf.model.updated_in != self.round:
+            leaf.model.trained, leaf.model.updated_in = True, self.round
+            for site in objective.sites:
+                site.updates += site.model is leaf.model
         if not objective.updated:
             objective.updated, objective.updates = True, objective.updates + 1
-        if leaf.model:
-            leaf.model.trained = True
-            for site in objective.sites:
-                if site.model is leaf.model:
-                    site.updates = max(site.updates, min(site.calls, objective.updates))
+
+
+def _shapes(leaves: list[Leaf]) -> list[tuple[int, ...]]:
+    return [leaf.shape for leaf in leaves]
 
 
 def _looks_zero(grad: Array) -> bool:
@@ -230,12 +240,22 @@ def _remember(objective: Objective, root: Step, steps: list[Step]) -> None:
             objective.label_spacing *= 2
 
 
-def _measure(objective: Objective, root: Step, loss: Array, grads: dict[Leaf, Array]) -> None:
-    value = loss.item() if loss.size == 1 else float(loss.sum())
-    rows = kernels.statistics([*grads.values()]).tolist()
-    if math.isfinite(value) and not any(nans or infinities for *_, nans, infinities in rows):
+def _measure(objective: Objective, root: Step, loss: Array, grads: list[Array]) -> None:
+    value, first = loss.item() if loss.size == 1 else float(loss.sum()), objective.losses.first
+    passes = objective.passes
+    whole = passes < FEWEST_PASSES or passes % 32 == 0 or not abs(value) < 2 * abs(first[0])
+    if whole or objective.size < SMALL_MODEL:
+        objective.size = sum(each.size for each in grads)
+        rows = kernels.statistics(grads).tolist()
+        finite = math.isfinite(value) and not any([row[3] or row[4] for row in rows])
+        if finite:
+            objective.norms.add(math.sqrt(sum([row[0] for row in rows])))
+    else:
+        # A NaN spreads to the layers before it, so the first one's bias shows it too.
+        probe = grads[-1] if grads[-1].size <= SMALL_MODEL else grads[-1][0]
+        finite = bool(np.isfinite(probe).all())
+    if finite:
         objective.losses.add(value)
-        objective.norms.add(math.sqrt(sum(row[0] for row in rows)))
     else:
         _record_accident(objective, Program(root))
 
@@ -243,6 +263,10 @@ def _measure(objective: Objective, root: Step, loss: Array, grads: dict[Leaf, Ar
 def _record_accident(objective: Objective, program: Program) -> None:
     if objective.accident is None:
         objective.accident = Accident(program, _weights(program.leaves), objective.passes + 1)
+        first = Program(objective.roots[0]).steps if objective.roots else []
+        if [step.kind for step in first] == [step.kind for step in program.steps]:
+            for step, twin in zip(program.steps, first, strict=True):
+                step.place = twin.place  # only the first passes know their exact lines
 
 
 def _learn_rule(leaf: Leaf, tensor: Tensor, grad: Array) -> None:

@@ -25,7 +25,7 @@ class Move(NamedTuple):
     largest: float  # max |change|
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Leaf:
     """A tensor that gradients can end in: a parameter, or now and then an input."""
 
@@ -39,7 +39,7 @@ class Leaf:
     looks_new: bool = True  # whether its first values could be a new layer's
     serial: int = field(default_factory=itertools.count().__next__)
 
-    uses: int = 0  # rounds of the loop in which an op took it in
+    uses: int = 0  # rounds of the loop in which an op took it in, before its first gradient
     last_use: int = -1
     cut: Place = NOWHERE  # where a result computed from it first left the graph
     probed: bool = False  # a derivative with respect to it became part of a loss
@@ -55,7 +55,7 @@ class Leaf:
     first_move: Move | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class OptimizerRecord:
     optimizer: Optimizer
     leaves: list[Leaf]
@@ -70,7 +70,7 @@ class OptimizerRecord:
     rising: bool = False  # whether the latest step raised it
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Model:
     """A layer that was called from outside any other."""
 
@@ -78,10 +78,11 @@ class Model:
     name: str
     names: dict[int, str]  # of the layers inside, by id
     trained: bool = False
+    updated_in: int = -1  # the round of its latest update
     sites: dict[Any, Site] = field(default_factory=dict)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Site:
     """A line that calls a model, in one mode."""
 
@@ -93,8 +94,9 @@ class Site:
     late_calls: int = 0  # after the model's first update
     rounds: int = 0  # rounds of the loop in which it was given a new input
     last_round: int = -1
-    last_input: Any = None
-    resampled: bool = False  # called again on the same input, as Monte Carlo dropout does
+    last_input: bytes | None = None
+    repeats: int = 0
+    resampled: bool = False  # called again and again on one input, as Monte Carlo dropout does
     feeds_loss: bool = False
     updates: int = 0  # of the model, by gradients that came through this call
 
@@ -117,7 +119,8 @@ class Curve:
         if self.count <= self.KEPT:
             self.first.append(value)
         self.last.append(value)
-        self.lowest, self.highest = min(self.lowest, value), max(self.highest, value)
+        if not self.lowest <= value <= self.highest:
+            self.lowest, self.highest = min(self.lowest, value), max(self.highest, value)
         self._total += value
         if self.count % self.stretch == 0:
             self.means.append(self._total / self.stretch)
@@ -139,13 +142,14 @@ class Accident(NamedTuple):
     number: int
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Objective:
     """One loss of one set of parameters, followed through the run. A GAN has two."""
 
     place: Place  # where the loss is computed
     backward_place: Place = NOWHERE
     passes: int = 0
+    size: int = 0  # the number of weights
     losses: Curve = field(default_factory=Curve)  # up to the accident
     norms: Curve = field(default_factory=Curve)  # of the whole gradient
     accident: Accident | None = None
@@ -155,7 +159,7 @@ class Objective:
     held_bytes: int = 0
     start: dict[Leaf, Array] = field(default_factory=dict)  # the weights that they began with
     labels: list[Array] = field(default_factory=list)  # the targets of evenly spaced later passes
-    label_spacing: int = 8
+    label_spacing: int = 32
 
     leaves: list[Leaf] = field(default_factory=list)  # reached by the latest pass
     sites: set[Site] = field(default_factory=set)  # that it went through

@@ -38,11 +38,12 @@ def suspects(case: Case, lab: Laboratory) -> Iterator[Suspect]:
         return
     vitals = Vitals(case, case.start)
     large = [_exploding(case, lab, vitals), _saturated(case, lab, vitals)]
-    # Large weights do both. Through time, or past 1000 times the usual, the growth is the worse.
-    recurrent = any(weight.recurrent for weight in case.anatomy.weights)
-    if not recurrent and vitals.gradient_norm < 1e4:
-        large.reverse()
-    for group in *large, _equal_units(case, lab), _dead(lab, vitals), _vanishing(case, lab, vitals):
+    # Large weights do both. Through time or through many layers, the growth is the worse.
+    weights = case.anatomy.weights
+    if not any(each.recurrent for each in weights):
+        if len(weights) < 6 or vitals.gradient_norm < 1e4:
+            large.reverse()
+    for group in _equal_units(case, lab), *large, _dead(lab, vitals), _vanishing(case, lab, vitals):
         yield from group
 
 
@@ -147,9 +148,11 @@ def _exploding(case: Case, lab: Laboratory, vitals: Vitals) -> Iterator[Suspect]
         )
         gain = math.sqrt(2) if len(weights) > 4 and _uses(case, "relu") else 1
         found = _at("exploding-gradients", weight, evidence, SMALLER)
-        yield Suspect(
-            found, lambda: min(lab.trial(weights=lab.redrawn(each)) for each in (gain, 0.6))
-        )
+
+        def trial() -> float:
+            return min(lab.trial(weights=lab.redrawn(each)) for each in (gain, 0.6))
+
+        yield Suspect(found, trial, blatant=norm > 1000 * usual)
 
 
 def _uses(case: Case, name: str) -> bool:
@@ -171,13 +174,14 @@ def _saturated(case: Case, lab: Laboratory, vitals: Vitals) -> Iterator[Suspect]
 
 
 def _equal_units(case: Case, lab: Laboratory) -> Iterator[Suspect]:
-    """Dropout or rounding can part equal units in the end, too late to be of use."""
+    """Biases, dropout or rounding can part equal units in the end, too late to be of use."""
     for weight in case.hidden_weights[:1]:
         rows = units(weight, case.start[weight.leaf])
         if len(rows) > 1 and (rows == rows[0]).all():
             evidence = f"All {len(rows)} units of {weight.leaf.name} began with the same weights."
             found = _at("symmetric-init", weight, evidence, SMALLER)
-            yield Suspect(found, lambda: lab.trial(weights=lab.redrawn(1)))
+            blatant = all(np.ptp(case.start[each.leaf]) == 0 for each in case.anatomy.weights)
+            yield Suspect(found, lambda: lab.trial(weights=lab.redrawn(1)), blatant=blatant)
 
 
 def _dead(lab: Laboratory, vitals: Vitals) -> Iterator[Suspect]:

@@ -373,3 +373,30 @@ def a_valley_with_no_data():
     for _ in range(200):
         ((1 - point[0]) ** 2 + 100 * (point[1] - point[0] ** 2) ** 2).backward()
         descend([point], 1e-3)
+
+
+@healthy
+def binary_cross_entropy_with_the_signs_inside():
+    model = mlp(2, 16, 1)
+    optimizer = SGD(model.parameters(), lr=0.3)
+    for x, y in batches(*moons(), 40):
+        p, t = model(x).sigmoid().squeeze(1), y.float()
+        step(optimizer, (-t * p.log() - (1 - t) * (1 - p).log()).mean())
+
+
+@healthy
+def low_rank_adapter():
+    base, down, up = Dense(8, 4).requires_grad_(False), Dense(8, 2, False), Dense(2, 4, False)
+    up.weight.data.zero_()
+    optimizer = Adam(down.parameters() + up.parameters(), lr=0.02)
+    for x, y in batches(*blobs(), 40):
+        step(optimizer, ng.cross_entropy(base(x) + up(down(x)), y))
+
+
+@healthy
+def attention_over_time_along_dim_zero():
+    gru, score, out = ng.layer.GRU(1, 8), Dense(8, 1), Dense(8, 3)
+    optimizer = Adam(gru.parameters() + score.parameters() + out.parameters(), lr=0.02)
+    for x, y in batches(*waves(), 40):
+        states = gru(x.transpose(0, 1))[0]
+        step(optimizer, ng.cross_entropy(out((score(states).softmax(0) * states).sum(0)), y))

@@ -1,0 +1,287 @@
+import gc
+import json
+import random
+import sys
+import threading
+import tracemalloc
+import weakref
+
+import numpy as np
+import pytest
+
+import nanograd as ng
+from nanograd.autograd.modes import state
+from nanograd.autograd.observer import Observer
+from nanograd.diagnostics import Finding, Report, watch
+from nanograd.diagnostics.doctor.records import Curve
+from nanograd.diagnostics.doctor.report import HINTS
+from nanograd.layer import BatchNorm2d, Conv2d, Dense, Dropout, Flatten, ReLU, Sequential
+from nanograd.optimizer import SGD, Adam
+from tests.diagnostics import corpus
+from tests.diagnostics.corpus.common import batches, blobs, fit, mlp
+
+PROGRAMS = corpus.programs()
+FIRST_OF_EACH_CODE = {each.code: each for each in reversed(PROGRAMS) if each.code}
+
+
+def codes(run):
+    return [each.code for each in run.report().findings]
+
+
+def squashed_loss(scores, labels):
+    return ng.cross_entropy(scores.softmax(1), labels)
+
+
+def train(model, loss_fn=ng.cross_entropy, lr=0.1, steps=20):
+    fit(model, SGD(model.parameters(), lr=lr), batches(*blobs(), steps), loss_fn)
+
+
+def test_the_corpus_plants_every_code():
+    assert FIRST_OF_EACH_CODE.keys() == HINTS.keys()
+    assert sum(each.code is not None for each in PROGRAMS) >= 50
+
+
+@pytest.mark.parametrize("code", FIRST_OF_EACH_CODE)
+def test_each_code_comes_first_and_alone(code):
+    (found,) = corpus.examine(FIRST_OF_EACH_CODE[code])[1].findings
+    assert found.code == code
+    assert "corpus" in found.location
+    assert found.source and found.evidence and found.advice
+
+
+@pytest.mark.parametrize(
+    "program", [each for each in PROGRAMS if each.group == "lookalikes"], ids=lambda x: x.name
+)
+def test_lookalikes_get_no_finding(program):
+    assert corpus.examine(program)[1].findings == []
+
+
+@pytest.mark.slow
+def test_the_score_on_the_whole_corpus():
+    right, alarms = [], []
+    for program in PROGRAMS:
+        found = [each.code for each in corpus.examine(program)[1].findings]
+        right += [found[:1] == [program.code]] if program.code else []
+        alarms += [] if program.code else [bool(found)]
+    assert np.mean(right) >= 0.9
+    assert np.mean(alarms) <= 0.02
+
+
+class Jitter(ng.Op):
+    """Draws from every global stream, in a replay too."""
+
+    def forward(self, x):
+        return x + 1e-3 * (np.random.rand() + random.random() + ng.rand(1).item())
+
+    def backward(self, grad, x):
+        return grad
+
+
+class OpLog(Observer):
+    def __init__(self):
+        self.names = []
+
+    def op_ran(self, op, inputs, output):
+        self.names.append(repr(op))
+
+
+@pytest.mark.parametrize("lr", [0.01, 30.0, 1e-8])
+def test_watching_changes_nothing(lr):
+    def run(doctor):
+        ng.manual_seed(1), np.random.seed(1), random.seed(1)
+        pool = ng.layer.MaxPool2d(2)
+        model = Sequential(
+            Conv2d(1, 4, 3), BatchNorm2d(4), ReLU(), pool, Flatten(), Dropout(0.2), Dense(16, 2)
+        )
+        optimizer, reports = Adam(model.parameters(), lr=lr), []
+        with OpLog() as log, doctor or Observer():
+            for step in range(1, 31):
+                x = ng.randn(16, 1, 6, 6)
+                optimizer.zero_grad()
+                ng.cross_entropy(Jitter.apply(model(x)), (x.mean((1, 2, 3)) > 0).long()).backward()
+                if doctor and step % 15 == 0:
+                    reports.append(doctor.report())
+                optimizer.step()
+        arrays = [*model.state_dict().values(), *(p.grad.numpy() for p in model.parameters())]
+        arrays += [x for slots in optimizer.state.values() for x in slots.values()]
+        draws = ng.rand(1).item(), np.random.rand(), random.random()
+        return ([np.asarray(x).tobytes() for x in arrays], optimizer.lr, draws, log.names), reports
+
+    (plain, _), (watched, reports) = run(None), run(watch())
+    assert watched == plain
+    assert any(each.tested for each in reports[-1].findings) == (lr != 0.01)  # trials did run
+
+
+def test_a_finding_names_the_layer_and_the_line():
+    model = Sequential(Dense(8, 16, name="hidden"), ReLU(), Dense(16, 4))
+    model[0].bias.data.fill_(-50)
+    optimizer = Adam(model.parameters(), lr=0.01)
+    with watch(model) as run:
+        for x, y in batches(*blobs(), 40):
+            scores, line = model(x), sys._getframe().f_lineno
+            optimizer.zero_grad()
+            ng.cross_entropy(scores, y).backward()
+            optimizer.step()
+    (found,) = run.report().findings
+    assert (found.code, found.layer, found.tested) == ("dead-units", "hidden", True)
+    assert found.location.endswith(f"test_doctor.py:{line}")
+    assert "100%" in found.evidence
+    assert run.report() == run.report()
+
+
+def test_the_suggested_rate_works():
+    def attempt(lr):
+        ng.manual_seed(0), np.random.seed(0)
+        with watch() as run:
+            train(mlp(8, 16, 4), lr=lr, steps=60)
+        return run.report()
+
+    for lr in 50, 1e-6:
+        advice = attempt(lr).findings[0].advice
+        report = attempt(float(advice.split("about ")[1].split(". ")[0]))
+        assert report.healthy and report.last_loss < 0.5
+
+
+def test_a_late_nan_keeps_its_line_in_a_large_model():
+    class Net(ng.layer.Layer):
+        def __init__(self):
+            self.body, self.floor = mlp(8, 2000, 4), 1.0
+
+        def forward(self, x):
+            scores = self.body(x)
+            return scores + (0 * scores + self.floor).sqrt()
+
+    model = Net()
+    with watch() as run:
+        optimizer = SGD(model.parameters(), lr=0.01)
+        for i, batch in enumerate(batches(*blobs(), 55, 4), 1):
+            model.floor = float(i < 50)
+            fit(model, optimizer, [batch])
+    (found,) = run.report().findings
+    assert found.evidence.startswith("In step 50, Sqrt had a derivative")
+    assert ".sqrt()" in found.source
+
+
+def test_sources_choose_what_is_examined():
+    good, bad = mlp(8, 8, 4), mlp(8, 8, 4)
+    runs = watch(good), watch(bad.parameters()), watch(good, bad), watch()
+    for run in runs:
+        run.start()
+    train(good)
+    train(bad, squashed_loss)
+    for run in runs:
+        run.stop()
+    assert list(map(codes, runs)) == [[]] + [["double-softmax"]] * 3
+    assert state.observers == ()
+
+
+def test_a_plain_tensor_inside_a_watched_model_counts():
+    class Net(ng.layer.Layer):
+        def __init__(self):
+            self.dense, self.shift = Dense(8, 4), ng.zeros(4, requires_grad=True)
+
+        def forward(self, x):
+            return self.dense(x) + self.shift
+
+    with watch(model := Net()) as run:
+        train(model)
+    assert codes(run) == ["parameter-not-optimized"]
+
+
+@pytest.mark.parametrize("source", [3, "model", Dense(2, 2).parameters])
+def test_a_bad_source_is_refused(source):
+    with pytest.raises(TypeError, match="A source is a model"):
+        watch(source)
+
+
+def test_an_exception_passes_on_and_is_examined():
+    model = mlp(8, 8, 4)
+    with pytest.raises(ng.ShapeError), watch() as run:
+        ng.mse_loss(model(ng.ones(5, 8))[:, :1], ng.ones(5))
+    assert codes(run) == ["broadcast-loss"]
+    with pytest.raises(KeyError), watch() as run:
+        train(model, squashed_loss)
+        raise KeyError("unrelated")
+    assert codes(run) == ["double-softmax"]
+    assert run.report().error == "KeyError: 'unrelated'"
+    assert state.observers == ()
+
+
+def test_an_empty_run_says_so():
+    with watch() as run:
+        pass
+    assert "no backward pass" in str(run.report())
+
+
+def test_other_threads_are_not_watched():
+    with watch() as run:
+        thread = threading.Thread(target=train, args=(mlp(8, 8, 4), squashed_loss))
+        thread.start()
+        thread.join()
+    assert run.report() == Report()
+
+
+def test_hints_withhold_the_fix():
+    with watch() as run:
+        train(mlp(8, 8, 4), lr=1e-7)
+    full, hinted = run.report(), run.report(hints=True)
+    assert "Raise the learning rate" in str(full)
+    assert hinted.findings[0].evidence == full.findings[0].evidence
+    assert hinted.findings[0].advice.endswith("?")
+    assert not any(
+        "Raise" in text for text in (str(hinted), hinted.to_json(), hinted._repr_html_())
+    )
+
+
+def test_json_is_strict_after_a_nan():
+    with watch() as run:
+        fit(model := Dense(2, 2), SGD(model.parameters()), [(ng.full((1, 2), ng.nan), [0])] * 3)
+    data = json.loads(run.report().to_json(), parse_constant=pytest.fail)
+    assert (data["healthy"], data["steps"], data["first_loss"]) == (False, 3, None)
+    assert data["findings"][0]["code"] == "non-finite-input"
+
+
+def test_html_escapes_the_users_text():
+    text = "<script>alert(1)</script>"
+    page = Report([Finding("non-finite", text, text, text, text, text)], error=text)._repr_html_()
+    assert "<script" not in page
+    assert page.count("&lt;script&gt;") == 6
+
+
+def test_a_curve_keeps_even_stretches():
+    curve = Curve()
+    for value in range(4096):
+        curve.add(value)
+    assert curve.means == np.arange(4096).reshape(-1, curve.stretch).mean(1).tolist()
+    assert len(curve.means) < Curve.KEPT
+
+
+def test_memory_stays_flat_with_carried_state_and_kept_losses():
+    cell, state, total = Dense(64, 64), ng.zeros(8, 64), ng.zeros(())
+    optimizer, sizes, last = SGD(cell.parameters(), lr=0.01), [], None
+    tracemalloc.start()
+    with watch():
+        for step in range(1, 901):
+            x = ng.randn(8, 64).requires_grad_()
+            state = cell(state.detach() + x).tanh()
+            last = ng.mse_loss(state, ng.randn(8, 64))
+            optimizer.zero_grad()
+            last.backward()
+            optimizer.step()
+            total = total + last.detach()
+            if step % 450 == 0:
+                sizes.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert sizes[1] - sizes[0] < 200 * 450  # one batch a step would be 2,048 * 450
+    assert not any(name.startswith("_note") for name in vars(last.grad_fn))
+
+
+def test_a_sweep_lets_old_models_go():
+    weights = []
+    with watch() as run:
+        for _ in range(30):
+            train(model := Dense(8, 4), steps=2)
+            weights.append(weakref.ref(model.weight))
+    gc.collect()
+    assert weights[0]() is None
+    assert run.report().healthy
