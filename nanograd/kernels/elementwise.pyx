@@ -11,7 +11,7 @@ from nanograd.kernels.runtime cimport (
     allocate, empty_like, floats, share_out, strided_array, threads_for,
 )
 from nanograd.kernels.vec cimport (
-    LANES, at_least, at_most, ceil_div, less, load, load_upto, splat, store,
+    LANES, at_least, at_most, ceil_div, less, load, load_upto, prefetch, splat, store,
     store_upto, transpose, unaligned_vec, vabs, vec, vmax, vmin, vsqrt, where,
 )
 from nanograd.kernels.vecmath cimport (
@@ -210,13 +210,15 @@ cdef void run_chunks(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogi
     cdef float[CHUNK] a_buffer, b_buffer
     cdef vec a_tail, b_tail, y_tail
     cdef const float* a
-    cdef const float* b
+    cdef const float* b = NULL
     cdef Py_ssize_t start, count, whole
+    cdef bint b_is_constant = p.binary and p.b.ndim == 1 and p.b.strides[0] == 0
     for start from first * CHUNK <= start < last * CHUNK by CHUNK:
         count = min(<Py_ssize_t>CHUNK, p.size - start)
         whole = count - count % LANES
         a = fetch(&p.a, start, count, a_buffer)
-        b = fetch(&p.b, start, count, b_buffer) if p.binary else a
+        if start == first * CHUNK or not b_is_constant:
+            b = fetch(&p.b, start, count, b_buffer) if p.binary else a
         evaluate(
             p.f, <unaligned_vec*>a, <unaligned_vec*>b, splat(p.setting),
             <unaligned_vec*>(p.out + start), count // LANES,

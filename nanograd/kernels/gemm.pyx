@@ -12,7 +12,7 @@ With few rows or columns there is nothing to reuse, and gemm_thin.pxi takes over
 """
 
 from libc.math cimport INFINITY
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from nanograd.kernels.runtime cimport share_out
 from nanograd.kernels.vec cimport (
@@ -128,11 +128,11 @@ cdef void choose_method(Plan* plan) noexcept nogil:
     # The method and the depth fix the order of the additions, so they depend on the whole
     # product and never on how threads divide it.
     cdef Product* p = &plan.whole
-    if 2 * p.n <= LANES and p.m > p.n and p.k >= LANES:
+    if 2 * p.n <= LANES and p.m > p.n:
         plan.method, plan.depth = by_transposing, 0
     elif p.b.row == 1 and p.m <= FEW_ROWS and p.k >= 10 * p.m and (p.b.col != 1 or p.n == 1):
         plan.method, plan.depth = by_dot_products, DOT_DEPTH
-    elif p.b.col == 1 and p.m == 1 and p.n >= TILE_COLS and p.k <= 8192:
+    elif p.b.col == 1 and p.m == 1 and p.n >= LANES and p.k <= 8192:
         plan.method, plan.depth = by_adding_rows, 0
     elif p.b.col == 1 and p.m <= FEW_ROWS and p.n * p.k > 16 * 1024 and p.n > 4 * TILE_COLS:
         plan.method, plan.depth = by_tiles, 16  # so as to read B along its rows
@@ -176,6 +176,9 @@ cdef void gemm(
     cdef Plan plan
     cdef float zero = 0
     if m == 0 or n == 0:
+        return
+    if n == 1 < m and c_row == 1 and not bias:  # a column lies in memory as a row does
+        gemm(1, m, k, b, b_col, b_row, a, a_col, a_row, c, m, accumulate, NULL, activation, threads)
         return
     plan.whole = Product(
         m, n, k, Matrix(a, a_row, a_col), Matrix(b, b_row, b_col), c, c_row,

@@ -84,8 +84,11 @@ cdef inline void add_rows(int count, const Product* p, Py_ssize_t first) noexcep
 cdef void by_adding_rows(const Product* p, Py_ssize_t unused) noexcept nogil:
     """For one row: it is a weighted sum of B's rows, which are read once, in memory order."""
     cdef Py_ssize_t j, first, whole = p.k - p.k % 8
-    for j in range(p.n):
-        p.c[j] = (p.c[j] if p.accumulate else 0) + (p.bias[j] if p.bias else 0)
+    if not p.accumulate:
+        memset(p.c, 0, p.n * sizeof(float))
+    if p.bias:
+        for j in range(p.n):
+            p.c[j] += p.bias[j]
     for first in range(0, whole, 8):
         add_rows(8, p, first)
     for first in range(whole, p.k):
@@ -94,13 +97,20 @@ cdef void by_adding_rows(const Product* p, Py_ssize_t unused) noexcept nogil:
         activate_rows(p)
 
 
+cdef inline void write_column(const Product* p, Py_ssize_t j, const float* sums) noexcept nogil:
+    cdef float bias = p.bias[j] if p.bias else 0
+    cdef float* c = p.c + j
+    cdef Py_ssize_t i
+    for i in range(p.m):
+        c[i * p.c_row] = sums[i] + bias + c[i * p.c_row] if p.accumulate else sums[i] + bias
+
+
 cdef void by_transposing(const Product* whole, Py_ssize_t unused) noexcept nogil:
     """For too few columns to fill a vector: compute C.T = B.T @ A.T, which has few rows."""
     cdef float[LANES * TRANSPOSED_ROWS] transposed
-    cdef Py_ssize_t first, i, j
+    cdef Py_ssize_t first, j
     cdef Product p
     cdef Plan plan
-    cdef float total
     plan.whole = Product(
         whole.n, TRANSPOSED_ROWS, whole.k,
         Matrix(whole.b.data, whole.b.col, whole.b.row), Matrix(NULL, whole.a.col, whole.a.row),
@@ -112,8 +122,6 @@ cdef void by_transposing(const Product* whole, Py_ssize_t unused) noexcept nogil
         plan.whole.n, plan.whole.b.data = p.m, p.a.data
         plan.method(&plan.whole, plan.depth)
         for j in range(p.n):
-            for i in range(p.m):
-                total = transposed[j * TRANSPOSED_ROWS + i] + (p.bias[j] if p.bias else 0)
-                p.c[i * p.c_row + j] = total + p.c[i * p.c_row + j] if p.accumulate else total
+            write_column(&p, j, transposed + j * TRANSPOSED_ROWS)
         if p.activation != IDENTITY:
             activate_rows(&p)

@@ -90,6 +90,8 @@ cdef void multiply_strip(const Product* p, Py_ssize_t panel_step) noexcept nogil
     """Up to TILE_ROWS rows of C. Each branch compiles to its own fully unrolled code."""
     if p.m == 6:
         row_of_tiles(6, p, panel_step)
+    elif p.m == 5:
+        row_of_tiles(5, p, panel_step)
     elif p.m == 4:
         row_of_tiles(4, p, panel_step)
     elif p.m == 3:
@@ -104,8 +106,6 @@ cdef void multiply_strip(const Product* p, Py_ssize_t panel_step) noexcept nogil
 
 cdef inline Py_ssize_t strip_height(Py_ssize_t left) noexcept nogil:
     # A low tile has too few independent sums to keep the processor busy: 4 + 4 beats 6 + 2.
-    if left == 5:
-        return 3
     return 4 if left == 7 or left == 8 else min(left, <Py_ssize_t>TILE_ROWS)
 
 
@@ -167,27 +167,31 @@ cdef void pack_b(Matrix b, Py_ssize_t k, Py_ssize_t n, float* packed) noexcept n
     for j from 0 <= j < round_up(n, TILE_COLS) by LANES:
         source = b.data + j * b.col
         target = packed + (j - j % TILE_COLS) * k + j % TILE_COLS
-        first = 0
-        if b.row == 1 and j < n:
-            first = k - k % LANES
-            if n - j >= LANES:
-                pack_transposed(source, b.col, LANES, first, target)
-            else:
-                pack_transposed(source, b.col, n - j, first, target)
-        for step in range(first, k):
-            store(target + step * TILE_COLS, splat(0))
-            for lane in range(min(<Py_ssize_t>LANES, n - j)):
-                target[step * TILE_COLS + lane] = source[step * b.row + lane * b.col]
+        if b.row == 1 and n - j >= LANES:
+            for step from 0 <= step <= k - LANES by LANES:
+                pack_square(source + step, b.col, LANES, LANES, target + step * TILE_COLS)
+            if k % LANES:
+                step = k - k % LANES
+                pack_square(source + step, b.col, k % LANES, LANES, target + step * TILE_COLS)
+        elif b.row == 1:
+            for step from 0 <= step < k by LANES:
+                pack_square(source + step, b.col, k - step, n - j, target + step * TILE_COLS)
+        else:
+            for step in range(k):
+                store(target + step * TILE_COLS, splat(0))
+                for lane in range(min(<Py_ssize_t>LANES, n - j)):
+                    target[step * TILE_COLS + lane] = source[step * b.row + lane * b.col]
 
 
-cdef inline void pack_transposed(
-    const float* source, Py_ssize_t stride, Py_ssize_t cols, Py_ssize_t k, float* target
+cdef inline void pack_square(
+    const float* source, Py_ssize_t stride, Py_ssize_t rows, Py_ssize_t cols, float* target
 ) noexcept nogil:
+    """Pack up to LANES x LANES elements of a transposed B, turning them in registers."""
     cdef vec[LANES] square
-    cdef Py_ssize_t step, i
-    for step from 0 <= step < k by LANES:
-        for i in range(LANES):
-            square[i] = load(source + i * stride + step) if i < cols else splat(0)
-        transpose(square)
-        for i in range(LANES):
-            store(target + (step + i) * TILE_COLS, square[i])
+    cdef Py_ssize_t i
+    for i in range(LANES):
+        square[i] = load_upto(source + i * stride, rows) if i < cols else splat(0)
+    transpose(square)
+    for i in range(LANES):
+        if i < rows:
+            store(target + i * TILE_COLS, square[i])

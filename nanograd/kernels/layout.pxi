@@ -125,6 +125,7 @@ cdef inline void transpose_square(
     cdef vec[LANES] square
     cdef Py_ssize_t i
     for i in range(LANES):
+        prefetch(x + (PATCH + i) * x_col)
         square[i] = load_upto(x + i * x_col, rows) if i < cols else splat(0)
     transpose(square)
     for i in range(LANES):

@@ -66,8 +66,7 @@ def load(name: str) -> Any:
     if name == "numpy":
         return None
     sources = [file.removesuffix(".pyx") for file in os.listdir(HERE) if file.endswith(".pyx")]
-    built = {file.partition(".")[0] for file in os.listdir(_folder(name))}
-    families = [f"nanograd.kernels.{family}" for family in sorted(sources) if family in built]
+    families = [f"nanograd.kernels.{family}" for family in sorted(sources) if family != "runtime"]
     kernels = ModuleType(f"nanograd.kernels.{name}")
     # The families import each other by one name whatever the instruction set, so the package
     # looks in this set's folder while they load, and forgets them afterwards.
@@ -77,6 +76,8 @@ def load(name: str) -> Any:
         for family in families:
             members = vars(importlib.import_module(family))
             vars(kernels).update({key: members[key] for key in members if key[0] != "_"})
+    except ModuleNotFoundError:
+        raise ImportError(NOT_BUILT) from None
     finally:
         package.__path__.pop(0)
         for family in families:

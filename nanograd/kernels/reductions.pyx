@@ -25,7 +25,7 @@ cdef enum:
 cdef enum:
     RUN = 256 * LANES  # neighbouring elements that one pass combines
     ROWS = 64          # or rows, when the axis is not the last
-    COLUMNS = 512      # of those rows in one task
+    COLUMNS = 2048     # of those rows in one task
 
 cdef dict REDUCTIONS = {"sum": SUM, "mean": SUM, "max": MAX, "min": MIN}
 
@@ -73,8 +73,12 @@ cdef inline void reduce_rows(
     for first from 0 <= first < max(rows, 1) by 8:
         for j from 0 <= j < n by LANES:
             total = load_upto(out + j, n - j) if first else neutral(kind)
-            for i in range(first, min(first + 8, rows)):
-                total = combine(kind, total, load_upto(x + i * stride + j, n - j))
+            if first + 8 <= rows and j + LANES <= n:  # the same loop, with nothing to check
+                for i in range(8):
+                    total = combine(kind, total, load(x + (first + i) * stride + j))
+            else:
+                for i in range(first, min(first + 8, rows)):
+                    total = combine(kind, total, load_upto(x + i * stride + j, n - j))
             store_upto(out + j, total, n - j)
 
 

@@ -17,7 +17,9 @@ ROOT = Path(kernels.__file__).parents[2]
 
 def python(code, folder=ROOT, **variables):
     environment = {
-        k: v for k, v in os.environ.items() if k not in ("NANOGRAD_KERNELS", "PYTHONPATH")
+        k: v
+        for k, v in os.environ.items()
+        if k not in ("NANOGRAD_KERNELS", "PYTHONPATH", "OMP_DYNAMIC")
     }
     return subprocess.run(
         [sys.executable, "-c", code],
@@ -78,6 +80,26 @@ os.wait()
 def test_a_forked_child_gets_the_same_result(compiled):
     name = compiled.__name__.rpartition(".")[2]
     assert python(FORK, OMP_NUM_THREADS="2", NANOGRAD_KERNELS=name).stdout == "True 1\n"
+
+
+CROWDED = """
+import os, time, numpy as np
+from nanograd import kernels
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+runtime, x = kernels.loading.runtime(), np.ones((200, 200), np.float32)
+while runtime.threads_in_use() > 1:
+    kernels.matmul(x, x)
+time.sleep(0.2)
+kernels.matmul(x, x)
+print(runtime.threads_in_use() == kernels.get_num_threads())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reports the wait for a core")
+def test_threads_that_share_a_core_step_back_and_later_try_again(compiled):
+    name = compiled.__name__.rpartition(".")[2]
+    settings = {"OMP_NUM_THREADS": "2", "NANOGRAD_KERNELS": name}
+    assert python(CROWDED, **settings).stdout == "True\n"
 
 
 @pytest.mark.parametrize("count", [0, -1, 10**6])
