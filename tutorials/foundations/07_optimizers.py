@@ -20,7 +20,7 @@ ng.manual_seed(0)
 # A ravine
 # --------
 # This loss has its minimum at (0, 0), and curves 100 times as sharply in its second direction as
-# in its first. Plain gradient descent diverges at any rate above 2 / 100, so we give it nearly that.
+# in its first. Plain gradient descent diverges at any rate above 2 / 100, so we stay just below.
 
 CURVATURE, START, STEPS = ng.tensor([1.0, 100.0]), [-10.0, 1.0], 100
 
