@@ -80,7 +80,7 @@ monitor.plot()
 plt.show()
 
 # %%
-# It rises. For the first five steps the loss falls while the norm grows past the threshold. The
+# It rises at first: for five steps the loss falls while the norm grows past the threshold. The
 # norm collapses only as the output passes 5. Then Adam's momentum carries the output on to about
 # 6.6, and the norm is larger than ever. ``diagnose`` sums up the run.
 
