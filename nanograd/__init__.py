@@ -46,6 +46,9 @@ _ELSEWHERE = {
     "inference_mode": "Use ng.no_grad.",
 }
 
+if os.environ.get("PMI_SIZE", "1") != "1":  # this is one of several processes of MPICH's mpiexec
+    importlib.import_module("nanograd.training.launch").die_of_uncaught_exceptions()
+
 
 def __getattr__(name: str) -> Any:
     """Import a subpackage when it is first used, which keeps ``import nanograd`` quick."""

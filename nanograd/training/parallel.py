@@ -6,6 +6,8 @@ their gradients, so they make the same update and their weights stay the same.
 
 from __future__ import annotations
 
+import atexit
+import functools
 import hashlib
 import math
 import os
@@ -65,7 +67,12 @@ def join_ranks() -> Alone:
         raise ImportError(
             "data_parallel=True needs mpi4py and an MPI library: pip install mpi4py mpich"
         ) from error
-    return Ranks(MPI) if MPI.COMM_WORLD.size > 1 else Alone()
+    return _ranks(MPI) if MPI.COMM_WORLD.size > 1 else Alone()
+
+
+@functools.cache
+def _ranks(mpi: Any) -> Ranks:
+    return Ranks(mpi)
 
 
 class AllGather(Op):
@@ -96,9 +103,10 @@ class Ranks(Alone):
     checks_left = 5  # batches to compare: data that differs at all differs from the start
 
     def __init__(self, mpi: Any) -> None:
-        self.mpi, self.world = mpi, mpi.COMM_WORLD
+        self.mpi, self.world = mpi, mpi.COMM_WORLD.Dup()  # apart from the program's own messages
         self.rank, self.size = self.world.rank, self.world.size
         sys.excepthook = lambda kind, error, trace: self._abort(error)
+        atexit.register(lambda: mpi.Is_finalized() or self.highest(1))  # see `together`
         self._share_the_cores()
 
     def _share_the_cores(self) -> None:
@@ -193,6 +201,8 @@ class Ranks(Alone):
     def together(self) -> Iterator[None]:
         self.checks_left = 5
         try:
+            if self.highest(0):  # a rank that is leaving answers 1
+                raise RuntimeError("Another rank has exited. Every rank must call fit.")
             yield
         except BaseException as error:
             self._abort(error)
@@ -201,5 +211,5 @@ class Ranks(Alone):
         """The other ranks would wait for this one's gradients for ever."""
         sys.stdout.flush()
         report = "".join(traceback.format_exception(error))
-        print(f"Rank {self.rank} failed:\n{report}", file=sys.stderr, flush=True)
+        print(f"Rank {self.rank} ends the job:\n{report}", file=sys.stderr, flush=True)
         self.world.Abort(130 if isinstance(error, KeyboardInterrupt) else 1)

@@ -139,7 +139,7 @@ class Trainer:
     def _take_step(self, batch: Sequence[Any]) -> None:
         """Forward, backward, check, update."""
         self._buffers.remember()
-        loss, _ = self._loss_and_output(batch)
+        loss, _ = self._loss_and_output(batch, self._ranks)
         self.optimizer.zero_grad()
         for parameter in self._not_optimized:  # or their gradients would pile up in the monitor
             parameter.grad = None
@@ -184,7 +184,13 @@ class Trainer:
                 self._validate(validation, bar)
 
     def evaluate(self, batches: Any) -> dict[str, float]:
-        """The "loss" and each metric, in eval mode, averaged over batches by their sizes."""
+        """The "loss" and each metric, in eval mode, averaged over batches by their sizes.
+
+        Under ``data_parallel``, a rank does this on its own, so the others need not call it.
+        """
+        return self._evaluate(batches, Alone())
+
+    def _evaluate(self, batches: Any, ranks: Alone) -> dict[str, float]:
         modes = [(layer, layer.training) for _, layer in self.model.named_modules()]
         random_state = generator().bit_generator.state  # put back, so that training never notices
         totals, rows = dict.fromkeys(["loss", *self.metrics], 0.0), 0
@@ -192,7 +198,7 @@ class Trainer:
             self.model.eval()
             for batch in settings.rewound(settings.batches("batches", batches)):
                 with no_grad():
-                    loss, output = self._loss_and_output(batch)
+                    loss, output = self._loss_and_output(batch, ranks)
                     found = {
                         name: metric(output, batch[-1]) for name, metric in self.metrics.items()
                     }
@@ -205,9 +211,9 @@ class Trainer:
                 layer.training = training
         return {name: total / rows for name, total in totals.items()}
 
-    def _loss_and_output(self, batch: Sequence[Any]) -> tuple[Tensor, Any]:
+    def _loss_and_output(self, batch: Sequence[Any], ranks: Alone) -> tuple[Tensor, Any]:
         settings.check_batch(batch)
-        output = self._ranks.forward(self.model, batch, self.step)
+        output = ranks.forward(self.model, batch, self.step)
         loss = self.loss(output, batch[-1])
         if not isinstance(loss, Tensor):
             raise DTypeError(f"The loss must be a Tensor, not a {type(loss).__name__}.")
@@ -216,7 +222,7 @@ class Trainer:
         return loss, output
 
     def _validate(self, validation: Any, bar: Any) -> float:
-        history, results = self.history, self.evaluate(validation)
+        history, results = self.history, self._evaluate(validation, self._ranks)
         line = ", ".join(f"{name} {value:.4g}" for name, value in results.items())
         if not math.isfinite(loss := results.pop("loss")):
             self._fail(

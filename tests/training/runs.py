@@ -77,7 +77,8 @@ def main():
     parser.add_argument("path")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--at-10", choices=["interrupt", "raise", "exit"])
-    for flag in ("--resume", "--parallel", "--compare", "--raise-early", "--own-data"):
+    parser.add_argument("--early", choices=["before", "raise", "exit"])
+    for flag in ("--resume", "--parallel", "--compare", "--own-data"):
         parser.add_argument(flag, action="store_true")
     args = parser.parse_args()
     if args.compare:
@@ -92,13 +93,17 @@ def main():
             elif args.at_10:
                 raise RuntimeError("this rank alone")
 
+    if args.early == "before" and os.environ["PMI_RANK"] == "1":
+        raise RuntimeError("this rank alone")
     options = {"checkpoint": args.path, "checkpoint_every": 7, "data_parallel": args.parallel}
     trainer, train, validation = build(args.seed, callbacks=[trouble], **options)
-    if args.raise_early and trainer.rank == 1:
-        raise RuntimeError("this rank alone")
+    if args.early and trainer.rank == 1:
+        raise SystemExit(2) if args.early == "exit" else RuntimeError("this rank alone")
     if args.own_data:
         train = DataLoader(data(seed=trainer.rank), 8)
     trainer.fit(train, validation, epochs=4, resume=args.resume)
+    if trainer.rank == 0:
+        trainer.evaluate(validation)
     np.savez(f"{args.path}-{trainer.rank}", **trainer.model.state_dict())
     print(f"threads: {ng.get_num_threads()}")
 

@@ -23,7 +23,7 @@ def mpiexec():
 
     def run(*arguments, ranks=2):
         command = [shutil.which("mpiexec", path=folders), "-n", str(ranks), sys.executable]
-        return subprocess.run(
+        job = subprocess.run(
             [*command, runs.__file__, "--parallel", *arguments],
             env=environment | {"MPIEXEC_TIMEOUT": "50"},
             capture_output=True,
@@ -31,6 +31,8 @@ def mpiexec():
             timeout=60,
             check=False,
         )
+        assert "TIMED OUT" not in job.stdout + job.stderr
+        return job
 
     return run
 
@@ -62,7 +64,9 @@ def test_ctrl_c_on_one_rank_saves_and_the_run_resumes_bit_identical(mpiexec, tmp
     [
         ("--at-10=raise", "RuntimeError: this rank alone"),
         ("--at-10=exit", "SystemExit: 3"),
-        ("--raise-early", "RuntimeError: this rank alone"),
+        ("--early=before", "RuntimeError: this rank alone"),
+        ("--early=raise", "RuntimeError: this rank alone"),
+        ("--early=exit", "Another rank has exited"),
         ("--resume", "no checkpoint at"),
         ("--own-data", "ranks have different data"),
     ],
