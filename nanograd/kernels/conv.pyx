@@ -15,6 +15,7 @@ the first row and column; the size of the output says how much comes after the l
 cimport cython
 cimport numpy as cnp
 from cython.parallel cimport prange, threadid
+from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 from numpy cimport ndarray
@@ -79,27 +80,28 @@ cdef class Convolution:
     cdef Py_ssize_t inputs, outputs  # channels in one group
     cdef int threads
 
-    def __init__(self, x_shape, w_shape, y_shape, stride, padding, dilation, groups, pool=(1, 1)):
-        if (
-            groups < 1 or x_shape[0] != y_shape[0] or x_shape[1] != w_shape[1] * groups
-            or y_shape[1] != w_shape[0] or w_shape[0] % groups
-        ):
+    cdef int measure(
+        self, Shape x, Shape w, Shape y, Pair stride, Pair padding, Pair dilation,
+        Py_ssize_t groups, object pool,
+    ) except -1:
+        if groups < 1 or x[0] != y[0] or x[1] != w[1] * groups or y[1] != w[0] or w[0] % groups:
             raise ValueError(
-                f"Weights of shape {w_shape} in {groups} group(s) cannot turn an input of shape "
-                f"{x_shape} into an output of shape {y_shape}."
+                f"Weights of shape {w} in {groups} group(s) cannot turn an input of shape {x} "
+                f"into an output of shape {y}."
             )
-        size = y_shape[2] * pool[0], y_shape[3] * pool[1]
-        window = w_shape[2:]
-        self.down, self.across = make_axes(x_shape[2:], size, window, stride, dilation, padding)
-        self.pool_down, self.pool_across = make_axes(size, y_shape[2:], pool, pool, (1, 1), (0, 0))
+        cdef Pair tile = (1, 1) if pool is None else pool
+        cdef Pair size = (y[2] * tile[0], y[3] * tile[1])
+        self.down, self.across = make_axes(sides(x), size, sides(w), stride, dilation, padding)
+        self.pool_down, self.pool_across = make_axes(size, sides(y), tile, tile, (1, 1), (0, 0))
         if is_one_row(self.down):
             self.down, self.across = self.across, self.down
             self.pool_down, self.pool_across = self.pool_across, self.pool_down
-        self.images, self.groups = x_shape[0], groups
-        self.inputs, self.outputs = w_shape[1], w_shape[0] // groups
+        self.images, self.groups = x[0], groups
+        self.inputs, self.outputs = w[1], w[0] // groups
         self.taps = self.down.window * self.across.window
         cdef double pixels = <double>self.images * self.down.outputs * self.across.outputs
         self.threads = threads_for(pixels * groups * self.outputs * (self.inputs * self.taps + 16))
+        return 0
 
     cdef bint is_empty(self) noexcept:
         return self.images == 0 or self.inputs == 0 or self.outputs == 0
@@ -111,8 +113,8 @@ cdef class Convolution:
         the slab has to stay in the cache.
         """
         cdef Py_ssize_t fits = 2 * CACHE_FLOATS // LANES // (self.inputs + self.outputs)
-        cdef Py_ssize_t stride = self.down.stride * self.across.stride
-        cdef Py_ssize_t most = min(max(fits, 128 * reuse), 2048, 8192 // stride)
+        cdef double stride = <double>self.down.stride * self.across.stride
+        cdef Py_ssize_t most = min(max(fits, 128 * reuse), 2048, <Py_ssize_t>(8192 / stride))
         return cut_images(self.images, self.down, self.across, most, 48, self.pool_down.window)
 
     cdef Patches input_patches(self, ndarray x, Cut cut):
@@ -129,29 +131,32 @@ cdef class Convolution:
         return patches
 
 
-def conv2d_forward(x, weight, bias, size, stride, padding, dilation, groups, pool=None):
+def conv2d_forward(
+    x, weight, bias, Pair size, Pair stride, Pair padding, Pair dilation, Py_ssize_t groups,
+    pool=None,
+):
     """The output, whose height and width are `size`. `bias` may be None.
 
     `pool` is the window, and the stride, of a max-pool to apply to the output. `size` is then the
     pooled size, and the result is (output, winners). Pass both on to the gradients.
     """
     x, weight = float_array(x, "x", 4), float_array(weight, "weight", 4)
-    bias = zeros(weight.shape[:1]) if bias is None else float_array(bias, "bias", 1)
-    check_shape(bias, "bias", weight.shape[:1])
-    shape = (x.shape[0], weight.shape[0], size[0], size[1])
-    cdef Convolution c = Convolution(
-        x.shape, weight.shape, shape, stride, padding, dilation, groups, pool or (1, 1)
-    )
-    y = empty(shape)
-    if pool:
+    cdef Shape x_shape = shape_of(x), w_shape = shape_of(weight)
+    cdef Shape y_shape = (x_shape[0], w_shape[0], size[0], size[1])
+    bias = zeros((w_shape[0],)) if bias is None else float_array(bias, "bias", 1)
+    check_shape(bias, "bias", (w_shape[0],))
+    cdef Convolution c = Convolution()
+    c.measure(x_shape, w_shape, y_shape, stride, padding, dilation, groups, pool)
+    y = empty(y_shape)
+    if pool is not None:
         c.winners = new_winners(y, c.pool_down, c.pool_across)
     if c.is_empty():
-        y[...] = bias[:, None, None]
+        y[...] = bias.reshape(-1, 1, 1)
     elif suits_winograd(c):
         winograd_forward(c, x, weight, bias, y)
     else:
         direct_forward(c, x, weight, bias, y)
-    return (y, c.winners) if pool else y
+    return y if pool is None else (y, c.winners)
 
 
 cdef bint has_simple_transpose(Convolution c) noexcept:
@@ -177,7 +182,7 @@ cdef ndarray turn_filters(Convolution c, ndarray w):
     cdef float* target = floats(turned)
     cdef Py_ssize_t inputs = c.inputs, outputs = c.outputs, taps = c.taps
     cdef Py_ssize_t task, parts = ceil_div(inputs, 16), start, i, o, t
-    cdef int threads = threads_for(16.0 * w.size)
+    cdef int threads = threads_for(16.0 * cnp.PyArray_SIZE(w))
     # A task takes 16 input channels, so that it reads whole cache lines.
     for task in prange(c.groups * parts, nogil=True, num_threads=threads, schedule="static"):
         start = task // parts * inputs * outputs
@@ -191,44 +196,49 @@ cdef ndarray turn_filters(Convolution c, ndarray w):
 
 
 def conv2d_input_gradient(
-    grad, weight, size, stride, padding, dilation, groups, pool=None, winners=None
+    grad, weight, Pair size, Pair stride, Pair padding, Pair dilation, Py_ssize_t groups,
+    pool=None, winners=None,
 ):
     """The gradient for an input whose height and width are `size`: a transposed convolution."""
     grad, weight = float_array(grad, "grad", 4), float_array(weight, "weight", 4)
-    shape = (grad.shape[0], weight.shape[1] * groups, size[0], size[1])
-    cdef Convolution c = Convolution(
-        shape, weight.shape, grad.shape, stride, padding, dilation, groups, pool or (1, 1)
-    )
-    if pool:
-        c.winners = winners_array(winners, grad.shape)
+    cdef Shape y_shape = shape_of(grad), w_shape = shape_of(weight)
+    cdef Shape x_shape = (y_shape[0], w_shape[1] * groups, size[0], size[1])
+    cdef Convolution c = Convolution()
+    c.measure(x_shape, w_shape, y_shape, stride, padding, dilation, groups, pool)
+    if pool is not None:
+        c.winners = winners_array(winners, y_shape)
     if c.is_empty():
-        return zeros(shape)
-    if has_simple_transpose(c):
-        if pool:
-            pooled_from = grad.shape[2] * pool[0], grad.shape[3] * pool[1]
-            grad = max_pool2d_backward(grad, winners, pooled_from)
-        padding = [dilation[i] * (weight.shape[2 + i] - 1) - padding[i] for i in range(2)]
-        turned = turn_filters(c, weight)
-        return conv2d_forward(grad, turned, None, size, stride, padding, dilation, groups)
-    dx = empty(shape)
-    direct_input_gradient(c, grad, weight, dx)
-    return dx
+        return zeros(x_shape)
+    if not has_simple_transpose(c):
+        dx = empty(x_shape)
+        direct_input_gradient(c, grad, weight, dx)
+        return dx
+    cdef Pair tile
+    if pool is not None:
+        tile = pool
+        grad = max_pool2d_backward(grad, winners, (y_shape[2] * tile[0], y_shape[3] * tile[1]))
+    padding = (
+        dilation[0] * (w_shape[2] - 1) - padding[0], dilation[1] * (w_shape[3] - 1) - padding[1]
+    )
+    turned = turn_filters(c, weight)
+    return conv2d_forward(grad, turned, None, size, stride, padding, dilation, groups)
 
 
 def conv2d_weight_gradient(
-    x, grad, window, stride, padding, dilation, groups, pool=None, winners=None
+    x, grad, Pair window, Pair stride, Pair padding, Pair dilation, Py_ssize_t groups,
+    pool=None, winners=None,
 ):
     """The gradients for filters whose height and width are `window`, and for the bias."""
     x, grad = float_array(x, "x", 4), float_array(grad, "grad", 4)
-    shape = (grad.shape[1], x.shape[1] // max(groups, 1), window[0], window[1])
-    cdef Convolution c = Convolution(
-        x.shape, shape, grad.shape, stride, padding, dilation, groups, pool or (1, 1)
-    )
-    if pool:
-        c.winners = winners_array(winners, grad.shape)
+    cdef Shape x_shape = shape_of(x), y_shape = shape_of(grad)
+    cdef Shape w_shape = (y_shape[1], x_shape[1] // max(groups, 1), window[0], window[1])
+    cdef Convolution c = Convolution()
+    c.measure(x_shape, w_shape, y_shape, stride, padding, dilation, groups, pool)
+    if pool is not None:
+        c.winners = winners_array(winners, y_shape)
     if c.is_empty():
-        return zeros(shape), grad.sum((0, 2, 3))
-    dw, db = empty(shape), empty(shape[:1])
+        return zeros(w_shape), grad.sum((0, 2, 3))
+    dw, db = empty(w_shape), empty((w_shape[0],))
     if suits_winograd(c):
         winograd_weight_gradient(c, x, grad, dw, db)
     else:

@@ -189,7 +189,7 @@ cdef int direct_weight_gradient(
     job.pixels = cut.depth * cut.band * c.across.outputs
     job.block = channel_block(job.x, c.inputs, c.taps)
     job.x_matrix = windows(job.x, job.block, c.down, c.across)
-    job.chunks = count_chunks(cut, dw.size)
+    job.chunks = count_chunks(cut, cnp.PyArray_SIZE(dw))
     job.share = channel_share(c.outputs, job.chunks * c.groups, c.threads, 4)
     job.room = job.block * job.x.plane + job.share * job.dy.plane
     dw_chunks, db_chunks = chunks_for(dw, job.chunks), chunks_for(db, job.chunks)

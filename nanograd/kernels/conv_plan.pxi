@@ -24,23 +24,37 @@ cdef inline Py_ssize_t reach(Axis axis, Py_ssize_t outputs) noexcept nogil:
     return (outputs - 1) * axis.stride + (axis.window - 1) * axis.dilation + 1
 
 
-cdef Axis make_axis(int i, inputs, outputs, window, stride, dilation, padding) except *:
-    cdef Axis axis = Axis(inputs[i], outputs[i], window[i], stride[i], dilation[i], padding[i])
-    smallest = min(axis.inputs, axis.outputs, axis.window, axis.stride, axis.dilation)
-    largest = max(inputs[i] + padding[i], outputs[i] * stride[i] + window[i] * dilation[i])
-    if smallest < 1 or axis.padding < 0 or largest >= 2**31:
+ctypedef (Py_ssize_t, Py_ssize_t) Pair
+ctypedef (Py_ssize_t, Py_ssize_t, Py_ssize_t, Py_ssize_t) Shape
+
+
+cdef bint is_sound(Axis a) noexcept:
+    cdef double far = a.padding + <double>a.outputs * a.stride + <double>a.window * a.dilation
+    return (
+        min(a.inputs, a.outputs, a.window, a.stride, a.dilation) >= 1 and a.padding >= 0
+        and far + a.inputs < 1e15  # so that no offset overflows
+    )
+
+
+cdef (Axis, Axis) make_axes(
+    Pair inputs, Pair outputs, Pair window, Pair stride, Pair dilation, Pair padding
+) except *:
+    cdef Axis down = Axis(inputs[0], outputs[0], window[0], stride[0], dilation[0], padding[0])
+    cdef Axis across = Axis(inputs[1], outputs[1], window[1], stride[1], dilation[1], padding[1])
+    if not (is_sound(down) and is_sound(across)):
         raise ValueError(
             f"A window of {window} with stride {stride}, dilation {dilation} and padding "
             f"{padding} cannot turn an image of {inputs} into one of {outputs}."
         )
-    return axis
+    return down, across
 
 
-cdef (Axis, Axis) make_axes(inputs, outputs, window, stride, dilation, padding) except *:
-    return (
-        make_axis(0, inputs, outputs, window, stride, dilation, padding),
-        make_axis(1, inputs, outputs, window, stride, dilation, padding),
-    )
+cdef inline Shape shape_of(ndarray x) noexcept:
+    return x.shape[0], x.shape[1], x.shape[2], x.shape[3]
+
+
+cdef inline Pair sides(Shape shape) noexcept:
+    return shape[2], shape[3]
 
 
 cdef inline bint is_one_row(Axis down) noexcept:

@@ -266,7 +266,7 @@ cdef int winograd_weight_gradient(
 ) except -1:
     cdef WinogradWeightGradient job = WinogradWeightGradient()
     job.prepare(c, x, dy)
-    job.chunks = count_chunks(job.x.cut, 4 * dw.size)
+    job.chunks = count_chunks(job.x.cut, 4 * cnp.PyArray_SIZE(dw))
     job.share = channel_share(c.outputs, job.chunks, c.threads, 2)
     job.v_rows = job.x.steps(job.tiles * LANES, job.inputs)
     job.du_rows = job.x.steps(CHANNEL_STEP, 16 * job.inputs)

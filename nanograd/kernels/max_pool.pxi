@@ -138,8 +138,8 @@ cdef class MaxPool(Job):
 
 
 cdef ndarray new_winners(ndarray y, Axis down, Axis across):
-    height = max(down.inputs, 2 * reach(down, down.outputs)) + down.padding
-    if height * max(across.inputs, reach(across, across.outputs)) >= 2**31:
+    cdef double height = max(down.inputs + down.padding, 2 * reach(down, down.outputs))
+    if height * max(across.inputs, reach(across, across.outputs)) > INT_MAX:
         raise ValueError(f"An image of {down.inputs} x {across.inputs} is too large to max-pool.")
     return allocate(y.ndim, y.shape, cnp.NPY_INT32)
 
@@ -169,32 +169,34 @@ cdef void disqualify_padding(ndarray y, ndarray winners, Axis down, Axis across)
             winner += across.outputs
 
 
-def max_pool2d_forward(x, size, window, stride, padding, dilation):
+def max_pool2d_forward(x, Pair size, Pair window, Pair stride, Pair padding, Pair dilation):
     """The output, whose height and width are `size`, and its winners as int32."""
     x = float_array(x, "x", 4)
+    cdef Shape shape = shape_of(x)
     cdef Axis down, across
-    down, across = make_axes(x.shape[2:], size, window, stride, dilation, padding)
+    down, across = make_axes(sides(shape), size, window, stride, dilation, padding)
     if is_one_row(down):
         down, across = across, down
-    y = empty((x.shape[0], x.shape[1], size[0], size[1]))
+    y = empty((shape[0], shape[1], size[0], size[1]))
     winners = new_winners(y, down, across)
-    if y.size == 0:
+    if shape[0] * shape[1] == 0:
         return y, winners
     # Channels are pooled apart, so each counts as an image, and even a batch of one fills lanes.
-    cdef Py_ssize_t most = max(8192 // LANES // (down.stride * across.stride), 1)
-    cdef Cut cut = cut_images(x.shape[0] * x.shape[1], down, across, most, 1, 1)
+    cdef Py_ssize_t most = 8192 // LANES // down.stride // across.stride
+    cdef Cut cut = cut_images(shape[0] * shape[1], down, across, most, 1, 1)
     cdef MaxPool job = MaxPool()
     job.x = PooledPatches()
     job.x.lay_out(x, 1, cut, down, across)
     job.x.pool_into(y, winners, down, across)
     job.x.fill, job.room = -INFINITY, job.x.plane
-    job.run(cut.slabs, threads_for(8.0 * (x.size + y.size * job.x.window)))
+    cdef double work = 8.0 * (cnp.PyArray_SIZE(x) + cnp.PyArray_SIZE(y) * job.x.window)
+    job.run(cut.slabs, threads_for(work))
     if down.padding or across.padding:
         disqualify_padding(y, winners, down, across)
     return y, winners
 
 
-def max_pool2d_backward(grad, winners, size):
+def max_pool2d_backward(grad, winners, Pair size):
     """The gradient for an input whose height and width are `size`."""
     cdef ndarray g = float_array(grad, "grad", 4)
     cdef ndarray dx = empty((g.shape[0], g.shape[1], size[0], size[1]))
@@ -203,7 +205,7 @@ def max_pool2d_backward(grad, winners, size):
     cdef const float* source = floats(g)
     cdef float* target = floats(dx)
     cdef Py_ssize_t i, inputs = dx.shape[2] * dx.shape[3], outputs = g.shape[2] * g.shape[3]
-    cdef int threads = threads_for(4.0 * dx.size + 32.0 * g.size)
+    cdef int threads = threads_for(4.0 * cnp.PyArray_SIZE(dx) + 32.0 * cnp.PyArray_SIZE(g))
     for i in prange(g.shape[0] * g.shape[1], nogil=True, num_threads=threads, schedule="static"):
         memset(target + i * inputs, 0, inputs * sizeof(float))
         add_to_winners(
