@@ -38,7 +38,7 @@ def train(model, loss_fn=ng.cross_entropy, lr=0.1, steps=20):
 
 def test_the_corpus_plants_every_code():
     assert FIRST_OF_EACH_CODE.keys() == HINTS.keys()
-    assert sum(each.code is not None for each in PROGRAMS) >= 50
+    assert sum(each.code is not None for each in PROGRAMS) >= 60
 
 
 @pytest.mark.parametrize("code", FIRST_OF_EACH_CODE)

@@ -14,7 +14,7 @@ import numpy as np
 
 import nanograd as ng
 
-MODULES = ("dense", "images", "sequences", "by_hand", "lookalikes")
+MODULES = ("dense", "images", "sequences", "by_hand", "lookalikes", "later_loops", "later_models")
 
 
 class Program(NamedTuple):
