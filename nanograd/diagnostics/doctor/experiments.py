@@ -43,7 +43,7 @@ def find_cause(case: Case) -> Finding | None:
 
 
 def _causes(case: Case, lab: Laboratory) -> Iterator[Finding]:
-    if lab.rule and lab.rule[1] < 0 and (case.diverged or case.final > case.initial):
+    if lab.rule and lab.rule.rate < 0 and (case.diverged or case.final > case.initial):
         yield _uphill(case, lab)
     unconfirmed = []
     for suspect in suspects(case, lab) if case.replayable else ():
@@ -223,14 +223,17 @@ def _rate_too_low(case: Case, lab: Laboratory) -> Finding | None:
     if case.final < 0.8 * scale or progress > 0.25 * case.initial:
         return None
     trials = {1.0: lab.baseline}
-    for factor in (10.0**power for power in range(1, 9)):
+    lowest = max(1, math.floor(math.log10(1e-8 / lab.rate)))  # smaller rates are all alike
+    for factor in (10.0**power for power in range(lowest, lowest + 10)):
         trials[factor] = lab.trial(factor)
         if trials[factor] > min(trials.values()) + 0.05 * scale:
             break
     factor = min(trials, key=lambda each: trials[each])
     share = progress / max(case.initial - trials[factor], 1e-30)
     # If ten times the rate gets half way, it is a matter of patience.
-    tenfold = (case.initial - trials[10]) / max(case.initial - trials[factor], 1e-30)
+    tenfold = (case.initial - trials.get(10, lab.baseline)) / max(
+        case.initial - trials[factor], 1e-30
+    )
     slow = share < 0.25 and tenfold < 0.5 and factor >= (100 if updates >= 100 else 1000)
     if not (slow and _helps(case, lab, trials[factor], 0.8)):
         return None

@@ -16,7 +16,7 @@ from nanograd.diagnostics.doctor.anatomy import Anatomy
 from nanograd.diagnostics.doctor.notes import NoteTaker
 from nanograd.diagnostics.doctor.places import Place, here
 from nanograd.diagnostics.doctor.program import Derived, Program, Step
-from nanograd.diagnostics.doctor.records import Accident, Leaf, Move, Objective, OptimizerRecord
+from nanograd.diagnostics.doctor.records import Accident, Leaf, Objective, OptimizerRecord
 from nanograd.optimizer.base import Optimizer
 
 FEWEST_PASSES, MOST_PASSES = 4, 100  # remembered for each objective, as MOST_BYTES allows
@@ -110,8 +110,8 @@ class Recorder(NoteTaker):
             contested |= leaf.objective is not objective and leaf.objective is not None
             if leaf.declared and not leaf.gradients:
                 newcomer = leaf
-            if leaf.updates < 2 and not (leaf.optimizer and leaf.optimizer.steps):
-                _learn_rule(leaf, tensor, grad)
+            if leaf.updates < 3 and not (leaf.optimizer and leaf.optimizer.steps):
+                _extend_trail(leaf, tensor, grad)
             leaf.gradients += 1
             leaf.objective, leaf.fresh, leaf.assigned = objective, True, False
         if objective.passes:
@@ -269,17 +269,10 @@ def _record_accident(objective: Objective, program: Program) -> None:
                 step.place = twin.place  # only the first passes know their exact lines
 
 
-def _learn_rule(leaf: Leaf, tensor: Tensor, grad: Array) -> None:
-    """Compare a parameter's first hand-written update with the gradient that it had."""
-    if not leaf.updates:
-        held = tensor._grad is not None and leaf.first_gradient is not None
-        with np.errstate(all="ignore"):
-            leaf.first_gradient = leaf.first_gradient + grad if held else grad
-    elif leaf.first_gradient is not None and leaf.objective and leaf in leaf.objective.start:
-        if tensor.shape == leaf.first_gradient.shape:
+def _extend_trail(leaf: Leaf, tensor: Tensor, grad: Array) -> None:
+    if len(leaf.trail) > leaf.updates:  # another pass before the same update
+        earlier = leaf.trail.pop()[1]
+        if tensor._grad is not None and earlier.shape == grad.shape:
             with np.errstate(all="ignore"):
-                change = (tensor._array.astype(float) - leaf.objective.start[leaf]).ravel()
-                first = leaf.first_gradient.astype(float).ravel()
-                sums = (change * first).sum(), (first**2).sum(), (change**2).sum()
-                leaf.first_move = Move._make(map(float, (*sums, np.abs(change).max(initial=0))))
-        leaf.first_gradient = None
+                grad = earlier + grad
+    leaf.trail.append((tensor._array, grad))

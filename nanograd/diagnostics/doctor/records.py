@@ -16,15 +16,6 @@ from nanograd.layer.base import Layer
 from nanograd.optimizer.base import Optimizer
 
 
-class Move(NamedTuple):
-    """A hand-written update beside the gradient it came from, to tell which rule it follows."""
-
-    along: float  # change . gradient
-    gradient: float  # gradient . gradient
-    change: float  # change . change
-    largest: float  # max |change|
-
-
 @dataclass(eq=False, slots=True)
 class Leaf:
     """A tensor that gradients can end in: a parameter, or now and then an input."""
@@ -51,8 +42,8 @@ class Leaf:
     updates: int = 0
     stale_updates: int = 0
     optimizer: OptimizerRecord | None = None
-    first_gradient: Array | None = None
-    first_move: Move | None = None
+    #: Its values and gradient at each of its first hand-written updates, which show the rule.
+    trail: list[tuple[Array, Array]] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)

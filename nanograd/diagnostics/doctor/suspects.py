@@ -43,7 +43,11 @@ def suspects(case: Case, lab: Laboratory) -> Iterator[Suspect]:
     if not any(each.recurrent for each in weights):
         if len(weights) < 6 or vitals.gradient_norm < 1e4:
             large.reverse()
-    for group in _equal_units(case, lab), *large, _dead(lab, vitals), _vanishing(case, lab, vitals):
+    # As a signal fades with depth, many units end up below 0 for good, which is only a symptom.
+    small = [_dead(lab, vitals), _vanishing(case, lab, vitals)]
+    if len(weights) >= 6 and vitals.dead[1] < 0.97:
+        small.reverse()
+    for group in _equal_units(case, lab), *large, *small:
         yield from group
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import copy
 import math
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +25,36 @@ from nanograd.optimizer import SGD, Adam, Optimizer
 SECONDS = 0.25  # for one trial, as estimated from the shapes; a clock would make reports vary
 
 
+class Rule(NamedTuple):
+    kind: Callable[..., Optimizer]
+    rate: float  # negative if the update goes uphill
+
+
+def _hand_written_rule(leaves: list[Leaf]) -> Rule | None:
+    """The optimizer whose first two steps would have been the loop's own."""
+    trails = [x.trail for x in leaves if len(x.trail) > 1 and x.trail[-1][0].shape == x.shape]
+    if not trails:
+        return None
+
+    def joined(update: int, part: int) -> Array:
+        return np.concatenate([each[update][part].ravel() for each in trails], dtype=float)
+
+    change, gradient = joined(1, 0) - joined(0, 0), joined(0, 1)
+    along, steepness, distance = change @ gradient, gradient @ gradient, change @ change
+    if not (0 < steepness < math.inf and distance < math.inf):
+        return None
+    parallel = along**2 / (steepness * distance) if distance else 1
+    sizes = [float(np.abs(each[1][0] - each[0][0]).max(initial=0)) for each in trails]
+    if parallel < 0.95 and along < 0 and max(sizes) < 1.2 * min(sizes):
+        return Rule(Adam, max(sizes))  # its first step moves every weight equally far
+    rate, momentum = float(-along / steepness), 0.0
+    if distance and all(len(each) > 2 for each in trails):
+        # What the second gradient does not explain of the second change is left from the first.
+        momentum = float((joined(2, 0) - joined(1, 0) + rate * joined(1, 1)) @ change / distance)
+    kind = partial(SGD, momentum=momentum if 0.1 < momentum < 1 else 0)
+    return Rule(kind, rate) if parallel > 0.5 else None
+
+
 class Laboratory:
     def __init__(self, case: Case) -> None:
         self.case = case
@@ -31,22 +63,12 @@ class Laboratory:
         self.trained = trained or [x for x in case.program.leaves if x.declared or x.optimizer]
         owners = dict.fromkeys(leaf.optimizer for leaf in self.trained)
         self.records = [record for record in owners if record and record.steps]
-        self.rule = None if self.records else self._hand_written_rule()
+        self.rule = None if self.records else _hand_written_rule(self.trained)
         self.possible = case.replayable and bool(self.records or self.rule)
         #: The learning rate; the highest that was used, if there was a schedule.
-        self.rate = self.records[0].peak_rates[0] if self.records else self.rule and self.rule[1]
-
-    def _hand_written_rule(self) -> tuple[type[SGD | Adam], float] | None:
-        """The optimizer whose first step would have been the loop's own, and its rate."""
-        moves = [leaf.first_move for leaf in self.trained if leaf.first_move]
-        along, gradient, change, _ = map(sum, zip(*moves, strict=True)) if moves else (0, 0, 0, 0)
-        if not (0 < gradient < math.inf and change < math.inf):
-            return None
-        parallel = along**2 / (gradient * change) if change else 1
-        sizes = [move.largest for move in moves]
-        if parallel < 0.95 and along < 0 and max(sizes) < 1.2 * min(sizes):
-            return Adam, max(sizes)  # its first step moves every weight equally far
-        return (SGD, -along / gradient) if parallel > 0.5 else None
+        self.rate = self.rule.rate if self.rule else None
+        if self.records:
+            self.rate = self.records[0].peak_rates[0]
 
     @cached_property
     def steps(self) -> int:
