@@ -21,6 +21,7 @@ from nanograd.autograd.ops.activation import *
 from nanograd.autograd.ops.arithmetic import *
 from nanograd.autograd.ops.attention import *
 from nanograd.autograd.ops.batch_norm import *
+from nanograd.autograd.ops.choice import *
 from nanograd.autograd.ops.compare import *
 from nanograd.autograd.ops.composed import *
 from nanograd.autograd.ops.conv import *

@@ -8,8 +8,8 @@ from typing import Any
 from nanograd.autograd.convert import as_float, as_tensor, promote
 from nanograd.autograd.errors import RangeError, ShapeError
 from nanograd.autograd.modes import no_grad
-from nanograd.autograd.ops.arithmetic import where
 from nanograd.autograd.ops.axes import Shape
+from nanograd.autograd.ops.choice import where
 from nanograd.autograd.ops.shape import broadcast_tensors
 from nanograd.autograd.random import multinomial, randn
 from nanograd.autograd.tensor import Tensor

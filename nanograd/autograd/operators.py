@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nanograd.autograd.interop import to_arrays
-from nanograd.autograd.ops import arithmetic, compare, elementary, linalg
+from nanograd.autograd.ops import arithmetic, choice, compare, elementary, linalg
 from nanograd.autograd.tensor import Tensor, method
 
 _BINARY: dict[str, tuple[np.ufunc, Callable[..., Tensor]]] = {
@@ -40,8 +40,8 @@ _UFUNCS: dict[np.ufunc, Callable[..., Tensor]] = {
         for name in ("exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tanh", "sign")
     },
     np.square: arithmetic.square,
-    np.maximum: arithmetic.maximum,
-    np.minimum: arithmetic.minimum,
+    np.maximum: choice.maximum,
+    np.minimum: choice.minimum,
     np.equal: compare.eq,
     np.not_equal: compare.ne,
 }

@@ -20,6 +20,7 @@ from nanograd.autograd.observer import every_op_wanted
 from nanograd.autograd.ops import (
     activation,
     arithmetic,
+    choice,
     composed,
     elementary,
     gather,
@@ -184,7 +185,7 @@ def _augmented(name: str, function: Callable[..., Tensor], write: Callable[..., 
 
 def copy(x: Tensor, source: Any) -> Tensor:
     source = as_tensor(source, x.dtype).expand(x.shape)
-    return arithmetic.where(True, source, x)
+    return choice.where(True, source, x)
 
 
 def fill(x: Tensor, value: Any) -> Tensor:
@@ -208,12 +209,12 @@ _augmented("sub", arithmetic.sub, _in_place(arithmetic.sub, np.subtract))
 _augmented("mul", arithmetic.mul, _in_place(arithmetic.mul, np.multiply))
 _augmented("truediv", arithmetic.div, _in_place(arithmetic.div, np.divide))
 _augmented("pow", arithmetic.pow, _in_place(arithmetic.pow))
-_in_place(arithmetic.clamp, lambda x, low, high=None, *, out: np.clip(x, low, high, out=out))
+_in_place(choice.clamp, lambda x, low, high=None, *, out: np.clip(x, low, high, out=out))
 _in_place(copy, lambda x, source, out: np.copyto(out, source))
 _in_place(fill, lambda x, value, out: np.copyto(out, value))
 _in_place(zero, lambda x, out: out.fill(0))
 for _function in (
-    *(arithmetic.neg, arithmetic.masked_fill, addcmul, addcdiv, gather.scatter, gather.scatter_add),
+    *(arithmetic.neg, choice.masked_fill, addcmul, addcdiv, gather.scatter, gather.scatter_add),
     *(elementary.abs, elementary.exp, elementary.log, elementary.sqrt, elementary.tanh),
     *(elementary.sigmoid, elementary.round, activation.relu, shape.tril, shape.triu),
     *(composed.lerp, composed.index_add, composed.clamp_min, composed.clamp_max),

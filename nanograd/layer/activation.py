@@ -11,7 +11,7 @@ from nanograd.autograd.convert import as_float
 from nanograd.autograd.creation import full
 from nanograd.autograd.errors import ShapeError
 from nanograd.autograd.ops.activation import elu, gelu, leaky_relu, logsigmoid, relu, silu, softplus
-from nanograd.autograd.ops.arithmetic import where
+from nanograd.autograd.ops.choice import where
 from nanograd.autograd.ops.elementary import sigmoid, tanh
 from nanograd.autograd.ops.softmax import log_softmax, softmax
 from nanograd.autograd.tensor import Tensor

@@ -10,7 +10,7 @@ from nanograd.autograd.convert import as_float
 from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import RangeError
 from nanograd.autograd.fused import Fused
-from nanograd.autograd.ops.arithmetic import where
+from nanograd.autograd.ops.choice import where
 from nanograd.autograd.tensor import Tensor, method
 
 __all__ = ["elu", "gelu", "identity", "leaky_relu", "logsigmoid", "relu", "silu", "softplus"]

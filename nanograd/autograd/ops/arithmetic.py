@@ -15,8 +15,8 @@ from nanograd.autograd.ops.elementary import Log, Round
 from nanograd.autograd.tensor import Tensor, method
 
 __all__ = [
-    "add", "clamp", "clip", "div", "floor_divide", "masked_fill", "maximum", "minimum", "mul",
-    "nan_to_num", "neg", "pow", "reciprocal", "remainder", "rsqrt", "square", "sub", "where",
+    "add", "div", "floor_divide", "mul", "neg", "pow", "reciprocal", "remainder", "rsqrt", "square",
+    "sub",
 ]  # fmt: skip
 
 
@@ -28,7 +28,8 @@ def broadcast_error(what: str, *arrays: Array | Tensor) -> ShapeError:
     )
 
 
-def _binary(name: str, a: Array, b: Array) -> Array:
+def binary(name: str, a: Array, b: Array) -> Array:
+    """The kernel called ``name``, with an error that explains broadcasting."""
     try:
         return kernels.binary(name, a, b)
     except ValueError:
@@ -41,7 +42,7 @@ class Add(Op):
     saves = "nothing"
 
     def forward(self, a: Array, b: Array) -> Array:
-        return _binary("add", a, b)
+        return binary("add", a, b)
 
     def backward(self, grad: Value) -> Value:
         return grad, grad
@@ -53,7 +54,7 @@ class Sub(Op):
     saves = "nothing"
 
     def forward(self, a: Array, b: Array) -> Array:
-        return _binary("sub", a, b)
+        return binary("sub", a, b)
 
     def backward(self, grad: Value) -> Value:
         return grad, -grad if self.needs[1] else None
@@ -63,7 +64,7 @@ class Mul(Op):
     """y = a b, so dy/da = b and dy/db = a."""
 
     def forward(self, a: Array, b: Array) -> Array:
-        return _binary("mul", a, b)
+        return binary("mul", a, b)
 
     def backward(self, grad: Value, a: Value, b: Value) -> Value:
         return grad * b if self.needs[0] else None, grad * a if self.needs[1] else None
@@ -73,7 +74,7 @@ class Div(Op):
     """y = a / b, so dy/da = 1 / b and dy/db = -a / b^2."""
 
     def forward(self, a: Array, b: Array) -> Array:
-        return _binary("div", a, b)
+        return binary("div", a, b)
 
     def backward(self, grad: Value, a: Value, b: Value) -> Value:
         grad_a = grad / b
@@ -118,7 +119,7 @@ class Pow(Op):
     def forward(self, a: Array, b: Array) -> Array:
         if a.dtype.kind != "f" and (b < 0).any():
             raise DTypeError("A negative power of an integer is a fraction. Call .float() first.")
-        return _binary("pow", a, b)
+        return binary("pow", a, b)
 
     def backward(self, grad: Value, a: Value, b: Value, y: Value) -> Value:
         # The comparisons add 1 just where a formula would give 0 times infinity for a true 0.
@@ -126,45 +127,6 @@ class Pow(Op):
             grad * b * a ** (b - 1 + ((a == 0) & (b == 0))) if self.needs[0] else None,
             grad * y * Log.on(a + ((a == 0) & (b >= 0))) if self.needs[1] else None,
         )
-
-
-class Extremum(Op):
-    """y = max(a, b) or min(a, b). The winner takes the gradient, and a tie splits it."""
-
-    saves = "both"
-    name: str
-
-    def forward(self, a: Array, b: Array) -> Array:
-        return _binary(self.name, a, b)
-
-    def backward(self, grad: Value, a: Value, b: Value, y: Value) -> Value:
-        share = Where.on(a == b, grad / 2, grad)
-        return select((a == y) | (y != y), share), select((b == y) | (y != y), share)
-
-
-class Where(Op):
-    """y = a where the condition holds, else b. The gradient goes to the one that was chosen."""
-
-    saves = "nothing"
-
-    def forward(self, condition: Array, a: Array, b: Array) -> Array:
-        self.cache = condition
-        try:
-            return np.where(condition, a, b)
-        except ValueError:
-            raise broadcast_error("where", condition, a, b) from None
-
-    def backward(self, grad: Value) -> Value:
-        return (
-            None,
-            select(self.cache, grad) if self.needs[1] else None,
-            select(~self.cache, grad) if self.needs[2] else None,
-        )
-
-
-def select(condition: Value, grad: Value) -> Value:
-    """``grad`` where the condition holds, else 0. Multiplying would turn infinity into NaN."""
-    return Where.on(condition, grad, np.zeros((), grad.dtype))
 
 
 class FloorDivide(Op):
@@ -286,79 +248,3 @@ def reciprocal(x: Any) -> Tensor:
 def rsqrt(x: Any) -> Tensor:
     """``1 / sqrt(x)``."""
     return div(1, as_float(x).sqrt())
-
-
-@method
-def maximum(a: Any, b: Any) -> Tensor:
-    """The larger of each pair. NaN wins."""
-    return Extremum.apply(*promote(a, b), name="maximum")
-
-
-@method
-def minimum(a: Any, b: Any) -> Tensor:
-    """The smaller of each pair. NaN wins."""
-    return Extremum.apply(*promote(a, b), name="minimum")
-
-
-def where(condition: Any, a: Any = None, b: Any = None) -> Any:
-    """``a`` where the condition holds, else ``b``. Alone, the indices at which it holds.
-
-    >>> x = ng.tensor([-1.0, 2.0])
-    >>> ng.where(x > 0, x, 0)
-    tensor([0., 2.])
-    """
-    condition = as_tensor(condition)
-    if a is None and b is None:
-        return condition.nonzero(as_tuple=True)
-    if condition.dtype.kind != "b":
-        raise DTypeError(
-            f"A mask or condition must be boolean, and this one is {condition.dtype}. "
-            "Compare it, as in mask == 0, or call .bool()."
-        )
-    return Where.apply(condition, *promote(a, b))
-
-
-Tensor.where = lambda self, condition, other: where(condition, self, other)  # type: ignore[attr-defined]
-
-
-@method
-def masked_fill(x: Any, mask: Any, value: Any) -> Tensor:
-    """``x``, with ``value`` wherever the boolean mask is true."""
-    x = as_tensor(x)
-    if x.dtype.kind != "f" and isinstance(value, float) and not value.is_integer():
-        raise DTypeError(f"A {x.dtype} tensor cannot hold {value}. Call .float() on it first.")
-    result: Tensor = where(mask, as_tensor(value, x.dtype), x)
-    return result
-
-
-@method
-def clamp(x: Any, min: Any = None, max: Any = None) -> Tensor:
-    """``x`` held within [min, max]. The gradient is 1 within the limits and 0 beyond them.
-
-    >>> ng.tensor([-2.0, 0.5, 3.0]).clamp(0, 1)
-    tensor([0. , 0.5, 1. ])
-    """
-    if min is None and max is None:
-        raise RangeError("clamp needs a limit. Give min, max or both.")
-    result = as_tensor(x)
-    if min is not None:
-        result = where(result < min, min, result)
-    if max is not None:
-        result = where(result > max, max, result)
-    return result
-
-
-clip = clamp
-Tensor.clip = clamp  # type: ignore[attr-defined]
-
-
-@method
-def nan_to_num(
-    x: Any, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
-) -> Tensor:
-    """``x`` with NaN and the infinities replaced, by default with the largest finite numbers."""
-    x = as_float(x)
-    largest = float(np.finfo(x.dtype).max)
-    x = masked_fill(x, x == np.inf, largest if posinf is None else posinf)
-    x = masked_fill(x, x == -np.inf, -largest if neginf is None else neginf)
-    return masked_fill(x, x != x, nan)

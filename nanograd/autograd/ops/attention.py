@@ -12,8 +12,8 @@ from nanograd.autograd.convert import as_tensor, promote
 from nanograd.autograd.dtypes import Array, DType, float32
 from nanograd.autograd.errors import DTypeError, ShapeError
 from nanograd.autograd.fused import Fused
-from nanograd.autograd.ops.arithmetic import where
 from nanograd.autograd.ops.axes import Shape
+from nanograd.autograd.ops.choice import where
 from nanograd.autograd.random import dropout
 from nanograd.autograd.tensor import Tensor, wrap
 

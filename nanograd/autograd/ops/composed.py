@@ -9,8 +9,8 @@ import numpy as np
 
 from nanograd.autograd.convert import as_float, as_tensor, promote
 from nanograd.autograd.errors import RangeError, ShapeError
-from nanograd.autograd.ops.arithmetic import clamp, where
 from nanograd.autograd.ops.axes import axis, pair, sizes
+from nanograd.autograd.ops.choice import clamp, where
 from nanograd.autograd.ops.gather import as_indices, scatter_add
 from nanograd.autograd.ops.join import along, cat, pad, stack
 from nanograd.autograd.ops.pool import adaptive_avg_pool2d

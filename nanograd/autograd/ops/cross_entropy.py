@@ -9,7 +9,7 @@ from nanograd.autograd.convert import as_float, as_tensor
 from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import DTypeError, RangeError, ShapeError
 from nanograd.autograd.fused import Fused
-from nanograd.autograd.ops.arithmetic import where
+from nanograd.autograd.ops.choice import where
 from nanograd.autograd.ops.gather import as_indices, check_range
 from nanograd.autograd.ops.loss import check_probabilities, check_reduction, reduced
 from nanograd.autograd.tensor import Tensor

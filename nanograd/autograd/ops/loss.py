@@ -17,7 +17,7 @@ from nanograd.autograd.errors import RangeError, ShapeError
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.op import Op, Value
 from nanograd.autograd.ops.activation import softplus
-from nanograd.autograd.ops.arithmetic import Extremum, where
+from nanograd.autograd.ops.choice import Extremum, where
 from nanograd.autograd.ops.elementary import Log, Log1p
 from nanograd.autograd.tensor import Tensor
 

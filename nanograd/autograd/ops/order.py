@@ -10,8 +10,8 @@ from nanograd.autograd.convert import as_tensor
 from nanograd.autograd.dtypes import Array, int64
 from nanograd.autograd.errors import RangeError
 from nanograd.autograd.op import Op
-from nanograd.autograd.ops.arithmetic import maximum, minimum
 from nanograd.autograd.ops.axes import axis, numpy_spelling
+from nanograd.autograd.ops.choice import maximum, minimum
 from nanograd.autograd.ops.gather import gather
 from nanograd.autograd.ops.reduce import amax, amin, check_not_empty
 from nanograd.autograd.tensor import Tensor, method

@@ -12,8 +12,8 @@ from nanograd.autograd.convert import as_float, as_tensor
 from nanograd.autograd.dtypes import Array, float32, float64, int64
 from nanograd.autograd.errors import ShapeError
 from nanograd.autograd.op import Op, Value
-from nanograd.autograd.ops.arithmetic import select, where
 from nanograd.autograd.ops.axes import Shape, axes, axis, numpy_spelling
+from nanograd.autograd.ops.choice import select, where
 from nanograd.autograd.ops.join import cat
 from nanograd.autograd.ops.shape import Expand, broadcast_tensors
 from nanograd.autograd.tensor import Tensor, method

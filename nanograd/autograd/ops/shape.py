@@ -12,8 +12,9 @@ from nanograd.autograd.convert import as_tensor
 from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import ShapeError
 from nanograd.autograd.op import Identity, Op, Value
-from nanograd.autograd.ops.arithmetic import broadcast_error, where
+from nanograd.autograd.ops.arithmetic import broadcast_error
 from nanograd.autograd.ops.axes import Shape, axes, axis, sizes, view_of
+from nanograd.autograd.ops.choice import where
 from nanograd.autograd.tensor import Tensor, method, wrap
 
 __all__ = [
