@@ -107,9 +107,9 @@ assert last_loss < 0.05 and np.median(first_errors[small, 0]) > 100 and first_tr
 # The repair: logarithms
 # ----------------------
 # A difference of logarithms is a ratio, so an L1 loss on :math:`\log y` *is* the relative error,
-# while that is small:
+# while that is small. For a prediction :math:`p`:
 #
-# .. math:: |\log \hat{y} - \log y| = |\log (\hat{y} / y)| \approx |\hat{y} / y - 1|
+# .. math:: |\log p - \log y| = |\log (p / y)| \approx |p / y - 1|
 #
 # And the way back is ``exp``, which is never negative. ``L`` and ``vds`` each span a decade and act
 # as factors, so we take their logarithms too. We write this with tensor ops, because it will become
