@@ -95,7 +95,8 @@ def ranks(rounds):
     if mpiexec is None:
         raise SystemExit("There is no mpiexec. Install one: pip install mpi4py mpich")
     program = f"from benchmarks.trainer import as_one_rank; as_one_rank({rounds})"
-    command = [mpiexec, "-n", "2", sys.executable, "-c", program]
+    binding = ["-bind-to", "core"] if sys.platform == "linux" else []
+    command = [mpiexec, *binding, "-n", "2", sys.executable, "-c", program]
     times = json.loads(subprocess.check_output(command, env=os.environ | {"OMP_NUM_THREADS": "1"}))
     speedup, ceiling = (median(turn[0] / turn[i] for turn in times) for i in (1, 2))
     one, two, _ = (1e3 * median(column) for column in zip(*times, strict=True))
