@@ -62,7 +62,25 @@ cdef inline Sums short_sums(Strip s, const float* a, vec a0, const float* b, vec
     )
 
 
-cdef void combine(Strip s, Line line, const float* x, const float* g, float* out) noexcept nogil:
+cdef inline Sums run_sums(
+    Py_ssize_t length, const float* a, const float* b, float b0
+) noexcept nogil:
+    """`sums` for one run with a0 = 0, which is quick to start when the run is short."""
+    cdef vec sum_a = splat(0), sum_ab = splat(0)
+    cdef Py_ssize_t i
+    if length > 16 * LANES:
+        return sums(Strip(1, length, 0), a, 0, b, b0)
+    if length == 1:
+        return Sums(a[0], a[0] * (b[0] - b0))
+    for i from 0 <= i < length by LANES:
+        sum_a += load_upto(a + i, length - i)
+        sum_ab += load_upto(a + i, length - i) * (load_upto(b + i, length - i) - splat(b0))
+    return Sums(lane_sum(sum_a), lane_sum(sum_ab))
+
+
+cdef inline void combine(
+    Strip s, Line line, const float* x, const float* g, float* out
+) noexcept nogil:
     """Evaluate the line for every element. g may be NULL."""
     cdef vec mean = splat(line.mean), slope = splat(line.slope), shift = splat(line.shift)
     cdef vec scale = splat(line.scale), value
@@ -75,11 +93,13 @@ cdef void combine(Strip s, Line line, const float* x, const float* g, float* out
             value = (load(x + i) - mean) * slope + shift
             store(out + i, value + load(g + i) * scale if g else value)
             i += LANES
-        if i < end:
-            if s.length >= LANES:
-                i = end - LANES  # overlapping is quicker than a partial store
-            value = (load_upto(x + i, end - i) - mean) * slope + shift
-            store_upto(out + i, value + load_upto(g + i, end - i) * scale if g else value, end - i)
+        if i < end and s.length >= LANES:  # a last vec overlaps the one before it
+            value = (load(x + end - LANES) - mean) * slope + shift
+            store(out + end - LANES, value + load(g + end - LANES) * scale if g else value)
+            continue
+        while i < end:
+            out[i] = (x[i] - line.mean) * line.slope + line.shift + (g[i] * line.scale if g else 0)
+            i += 1
 
 
 # A channel of a batch is a strip with one run for each image. When the runs are short, following

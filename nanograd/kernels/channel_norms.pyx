@@ -30,7 +30,6 @@ from nanograd.kernels.vec cimport (
     prefetch,
     splat,
     store,
-    store_upto,
     vec,
 )
 
@@ -217,7 +216,7 @@ cdef void group_backward(const Norm* n, Py_ssize_t task) noexcept nogil:
     cdef Line line
     for i in range(size):
         plane = task * size + i
-        total = sums(channel, n.y + plane * n.pixels, 0, n.x + plane * n.pixels, n.mean[task])
+        total = run_sums(n.pixels, n.y + plane * n.pixels, n.x + plane * n.pixels, n.mean[task])
         n.dbias[plane], n.dweight[plane] = <float>total.a, <float>(total.ab * inverse)
         mean_g += weight[i] * total.a
         mean_gz += weight[i] * total.ab * inverse

@@ -5,6 +5,7 @@ This file checks the arguments and chooses an algorithm. The work is in the file
 * patches.pxi puts one image in each vector lane. Start there.
 * conv_direct.pxi does any convolution, on the inner loops of conv_tiles.pxi.
 * conv_winograd.pxi does 3 x 3 filters with many channels in fewer multiplications.
+* conv_unfold.pxi turns a very small batch into ordinary matrix products.
 * max_pool.pxi pools, alone or as the last step of a convolution.
 * conv_plan.pxi cuts the work into tasks for threads.
 
@@ -20,6 +21,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
+from nanograd.kernels.gemm cimport gemm
 from nanograd.kernels.runtime cimport (
     allocate,
     check_shape,
@@ -66,6 +68,7 @@ include "max_pool.pxi"
 include "conv_tiles.pxi"
 include "conv_direct.pxi"
 include "conv_winograd.pxi"
+include "conv_unfold.pxi"
 
 
 @cython.final
@@ -154,6 +157,8 @@ def conv2d_forward(
         y[...] = bias.reshape(-1, 1, 1)
     elif suits_winograd(c):
         winograd_forward(c, x, weight, bias, y)
+    elif suits_unfolding(c):
+        unfolded_forward(c, x, weight, bias, y)
     else:
         direct_forward(c, x, weight, bias, y)
     return y if pool is None else (y, c.winners)
@@ -172,7 +177,7 @@ cdef bint has_simple_transpose(Convolution c) noexcept:
         return False
     if suits_winograd(c):
         return inputs < 1.7 * outputs
-    return inputs < 1.2 * outputs and c.images * outputs > 8 * c.outputs
+    return inputs < 1.2 * outputs and c.images * outputs > 8 * c.outputs and not suits_unfolding(c)
 
 
 cdef ndarray turn_filters(Convolution c, ndarray w):
@@ -211,7 +216,10 @@ def conv2d_input_gradient(
         return zeros(x_shape)
     if not has_simple_transpose(c):
         dx = empty(x_shape)
-        direct_input_gradient(c, grad, weight, dx)
+        if suits_unfolding(c):
+            unfolded_input_gradient(c, grad, weight, dx)
+        else:
+            direct_input_gradient(c, grad, weight, dx)
         return dx
     cdef Pair tile
     if pool is not None:
@@ -241,6 +249,8 @@ def conv2d_weight_gradient(
     dw, db = empty(w_shape), empty((w_shape[0],))
     if suits_winograd(c):
         winograd_weight_gradient(c, x, grad, dw, db)
+    elif suits_unfolding(c):
+        unfolded_weight_gradient(c, x, grad, dw, db)
     else:
         direct_weight_gradient(c, x, grad, dw, db)
     return dw, db

@@ -169,7 +169,7 @@ cdef class DirectWeightGradient(Job):
         for slab in range(chunk * slabs // self.chunks, (chunk + 1) * slabs // self.chunks):
             self.dy.pack(slab, first, count, dy)
             for o in range(count):
-                db[o] += total(dy + o * self.dy.plane, self.pixels)
+                db[o] += total(dy + o * self.dy.plane, self.pixels * LANES)
             for i from 0 <= i < inputs by self.block:
                 taken = min(self.block, inputs - i)
                 self.x.pack(slab, group * inputs + i, taken, x.data)

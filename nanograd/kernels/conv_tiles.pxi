@@ -150,13 +150,15 @@ cdef void correlate(
                 r += 1
 
 
-cdef float total(const float* vecs, Py_ssize_t count) noexcept nogil:
-    """The sum of all lanes of `count` consecutive vecs."""
+cdef float total(const float* values, Py_ssize_t count) noexcept nogil:
+    """The sum of `count` floats, taken in halves so that rounding errors do not pile up."""
     cdef vec even = splat(0), odd = splat(0)
-    cdef Py_ssize_t i
-    for i in range(count // 2):
-        even += load(vecs + 2 * i * LANES)
-        odd += load(vecs + (2 * i + 1) * LANES)
-    if count % 2:
-        even += load(vecs + (count - 1) * LANES)
+    cdef Py_ssize_t i, half = count // (2 * LANES) * LANES
+    if half > 256 * LANES:
+        return total(values, half) + total(values + half, count - half)
+    for i from 0 <= i < half by LANES:
+        even += load(values + i)
+        odd += load(values + half + i)
+    for i from 2 * half <= i < count by LANES:
+        even += load_upto(values + i, count - i)
     return lane_sum(even + odd)

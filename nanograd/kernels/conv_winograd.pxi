@@ -215,7 +215,7 @@ cdef class WinogradWeightGradient(Winograd):
                             self.y.pitch * LANES, LANES,
                             dm + i * row + tile * LANES, 4 * self.m_point, self.m_point,
                         )
-                    db[o + i] += total(dm + 5 * self.m_point + i * row, self.tiles)
+                    db[o + i] += total(dm + 5 * self.m_point + i * row, row)
                 for point in range(16):
                     multiply(
                         taken, row, self.inputs // LANES, dm + point * self.m_point, row, NULL,

@@ -120,28 +120,35 @@ any_case = st.builds(
     Case, st.integers(1, 19), st.integers(1, 8), st.integers(1, 14), pairs(1, 21), pairs(1, 4),
     pairs(1, 3), pairs(0, 3), pairs(1, 3), st.integers(1, 3),
 ).filter(fits)  # fmt: skip
+small_batch_case = st.builds(
+    Case, st.integers(1, 3), st.integers(1, 5), st.integers(30, 50), pairs(1, 7), pairs(1, 3),
+    pairs(1, 3), pairs(0, 2), pairs(1, 2),
+).filter(fits)  # fmt: skip
 winograd_case = st.builds(
     Case, st.integers(6, 18), st.integers(16, 35), st.integers(16, 27), pairs(9, 14),
     padding=pairs(0, 3),
 )  # fmt: skip
 
 LARGER = {
-    "channels in several blocks": Case(3, 150, 20, (5, 4)),
-    "output channels in several blocks": Case(2, 3, 1300, (3, 3), (1, 1), padding=(0, 0)),
+    "channels in several blocks": Case(16, 150, 13, (5, 4)),
+    "output channels in several blocks": Case(17, 3, 1300, (3, 3), (1, 1), padding=(0, 0)),
     "bands that overlap across slabs": Case(3, 2, 140, (61, 45), (5, 3), (2, 1), (2, 1)),
     "bands far shorter than the window": Case(1, 2, 3, (70, 9), (21, 2), dilation=(3, 1)),
     "rows that no window sees": Case(2, 3, 5, (40, 11), (1, 1), (3, 2), (0, 0)),
     "many packs in a slab": Case(131, 5, 7, (2, 2)),
     "one long row": Case(1, 3, 7, (1, 5003), (1, 5), (1, 2), (0, 4), (1, 3)),
     "an image cut into many bands": Case(1, 1, 3, (203, 121)),
+    "windows of one pixel": Case(3, 20, 30, (25, 31), (1, 1), padding=(0, 0)),
+    "a window as large as the image": Case(2, 60, 200, (5, 4), (5, 4), padding=(0, 0)),
+    "unfolded": Case(1, 40, 70, (5, 9), stride=(2, 1)),
     "depthwise": Case(9, 1, 1, (17, 16), groups=21),
     "winograd, one image": Case(1, 17, 19, (47, 45)),
     "winograd, tiny images": Case(133, 16, 16, (2, 2)),
 }
 
 
-@examples
-@given(any_case)
+@settings(examples, max_examples=70)
+@given(any_case | small_batch_case)
 def test_convolution(compiled, case):
     check(compiled, case)
 

@@ -148,6 +148,8 @@ def avg_pool2d(
     if ceil_mode and any(widths := _overhang(images.shape, **window, dilation=(1, 1))):
         images = pad(images, widths)
     size = window_places("avg_pool2d", images.shape, **window, dilation=(1, 1))
+    if window["kernel"] == x.shape[-2:] and window["padding"] == (0, 0):
+        return as_float(x.mean((-2, -1), keepdim=True))
     y = AveragePool.apply(images, **window)
     if ceil_mode or not count_include_pad:
         shares = []  # along each side, how much of each window counts
