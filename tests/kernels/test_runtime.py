@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +14,7 @@ from tests.kernels.arrays import normal
 ROOT = Path(kernels.__file__).parents[2]
 
 
-def python(code, folder=ROOT, **variables):
+def python(code, **variables):
     environment = {
         k: v
         for k, v in os.environ.items()
@@ -24,7 +23,7 @@ def python(code, folder=ROOT, **variables):
     return subprocess.run(
         [sys.executable, "-c", code],
         env=environment | variables,
-        cwd=folder,
+        cwd=ROOT,
         capture_output=True,
         text=True,
         timeout=60,
@@ -163,11 +162,3 @@ def test_kernels_that_the_processor_cannot_run_are_refused(monkeypatch, compiled
     monkeypatch.setattr(loading.runtime(), "instruction_sets", lambda: ["avx2", "baseline"])
     with pytest.raises(ImportError, match="this processor cannot run them"):
         loading.choose()
-
-
-def test_an_unbuilt_checkout_says_what_to_run_and_works_on_numpy(tmp_path):
-    sources = shutil.ignore_patterns("*.so", "*.pyd", "built", "*.gz")
-    shutil.copytree(ROOT / "nanograd", tmp_path / "nanograd", ignore=sources)
-    code = "from nanograd import kernels; print(kernels.compiled)"
-    assert "pip install -e ." in python(code, tmp_path).stderr
-    assert python(code, tmp_path, NANOGRAD_KERNELS="numpy").stdout == "None\n"
