@@ -79,8 +79,9 @@ cdef inline void row_of_tiles(int rows, const Product* p, Py_ssize_t panel_step)
     for j from 0 <= j < p.n by TILE_COLS:
         if 2 * (p.n - j) <= TILE_COLS:
             tile(rows, TILE_VECS // 2, 1, p, b, p.b.row, j)
-        elif rows == TILE_ROWS and p.b.row == TILE_COLS:  # the usual case deserves unrolling
-            tile(rows, TILE_VECS, 4, p, b, TILE_COLS, j)
+        elif rows == TILE_ROWS and TILE_VECS == 2 and p.b.row == TILE_COLS:
+            # The usual case. With so narrow a tile, counting the steps is a cost worth halving.
+            tile(rows, TILE_VECS, 2, p, b, TILE_COLS, j)
         else:
             tile(rows, TILE_VECS, 1, p, b, p.b.row, j)
         b += panel_step
