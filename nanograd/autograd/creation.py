@@ -15,8 +15,9 @@ from nanograd.autograd.ops.axes import Shape, sizes
 from nanograd.autograd.tensor import Tensor, method, wrap
 
 __all__ = [
-    "BoolTensor", "FloatTensor", "LongTensor", "arange", "empty", "empty_like", "eye", "full",
-    "full_like", "linspace", "logspace", "ones", "ones_like", "zeros", "zeros_like",
+    "BoolTensor", "DoubleTensor", "FloatTensor", "IntTensor", "LongTensor", "arange", "empty",
+    "empty_like", "eye", "full", "full_like", "linspace", "logspace", "ones", "ones_like", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 
@@ -126,14 +127,16 @@ def _typed(name: str, dtype: Any) -> Callable[..., Tensor]:
         if data and all(isinstance(n, int | np.integer) for n in data):
             return zeros(*data, dtype=dtype)
         (values,) = data or ([],)
-        return as_tensor(values, dtype).clone()
+        return values.to(dtype).clone() if isinstance(values, Tensor) else tensor(values, dtype)
 
+    vars(create)["dtype"] = np.dtype(dtype)  # NumPy looks here, so x.type(FloatTensor) works
     create.__name__ = create.__qualname__ = name
     create.__doc__ = f"An older spelling: {np.dtype(dtype)} data, or zeros if given sizes."
     return create
 
 
 FloatTensor, LongTensor = _typed("FloatTensor", float32), _typed("LongTensor", dtypes.int64)
+DoubleTensor, IntTensor = _typed("DoubleTensor", dtypes.float64), _typed("IntTensor", dtypes.int32)
 BoolTensor = _typed("BoolTensor", bool)
 
 

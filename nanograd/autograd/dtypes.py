@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from nanograd.autograd.errors import DTypeError, ShapeError
+from nanograd.autograd.errors import DTypeError, RangeError, ShapeError
 
 __all__ = ["cuda", "device", "float32", "float64", "int32", "int64", "long", "uint8"]
 
@@ -52,14 +52,28 @@ def copy_in(data: Any, dtype: Any = None) -> Array:
         data = _as_numbers(data)
     if dtype is None and data.dtype.kind == "f":
         return data.astype(float32, order="C")
-    return data.astype(as_dtype(data.dtype if dtype is None else dtype), order="C")
+    dtype = as_dtype(data.dtype if dtype is None else dtype)
+    if dtype.kind in "iu" and data.size and not np.can_cast(data.dtype, dtype):
+        _check_fits(data, dtype)
+    return data.astype(dtype, order="C")
+
+
+def _check_fits(data: Array, dtype: DType) -> None:
+    """NumPy would wrap a number around, and turn NaN into a huge integer."""
+    limits = np.iinfo(dtype)
+    for value in (data.min().item(), data.max().item()):
+        if not limits.min - 1 < value < limits.max + 1:
+            raise RangeError(
+                f"A tensor of {dtype} holds {limits.min} to {limits.max}, and cannot take {value}. "
+                "Use a wider or floating dtype, or leave that value out."
+            )
 
 
 def _as_array(data: Any) -> Array:
     if hasattr(data, "mask") and isinstance(data, np.ndarray) and np.ma.is_masked(data):
         raise DTypeError("A tensor has no mask. Choose a value for the gaps: data.filled(0).")
     try:
-        return np.asarray(data)
+        array = np.asarray(data)
     except ValueError as error:
         if "inhomogeneous" not in str(error):
             raise
@@ -70,6 +84,13 @@ def _as_array(data: Any) -> Array:
             f"A tensor is rectangular, but this data is ragged: its rows have shapes "
             f"{', '.join(map(str, list(shapes)[:5]))}. Pad or cut them to one size."
         ) from None
+    first, depth = data, 0
+    while isinstance(first, list | tuple) and first:
+        first, depth = first[0], depth + 1
+    # As in PyTorch, a tensor of one element counts as a number when it is in a list.
+    if depth and hasattr(first, "grad_fn") and array.shape[depth:] == (1,) * (array.ndim - depth):
+        return array.reshape(array.shape[:depth])
+    return array
 
 
 def _as_numbers(data: Array) -> Array:

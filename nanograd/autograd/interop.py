@@ -13,7 +13,7 @@ from nanograd.autograd.dtypes import Array, float32, int64
 from nanograd.autograd.errors import DTypeError, ShapeError
 from nanograd.autograd.modes import state
 from nanograd.autograd.ops.axes import axis
-from nanograd.autograd.tensor import Tensor, method
+from nanograd.autograd.tensor import Tensor, method, wrap
 
 
 @method
@@ -113,28 +113,14 @@ def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Arra
     return np.array(self.numpy(), dtype=dtype, copy=copy)
 
 
-def to_arrays(value: Any) -> Any:
-    """``value`` with every Tensor in it, however nested in lists, replaced by its array."""
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(to_arrays, value))
-    return value.numpy() if isinstance(value, Tensor) else value
-
-
-@method
-def __array_function__(
-    self: Tensor, function: Callable[..., Any], types: Any, args: Any, kwargs: Any
-) -> Any:
-    # Left alone, np.mean(t) would call t.mean with NumPy's arguments.
-    return function(*to_arrays(args), **{key: to_arrays(value) for key, value in kwargs.items()})
-
-
 @method
 def __reduce__(self: Tensor) -> tuple[Any, ...]:
-    """Copies and pickles keep the values and the gradient, and leave the graph behind."""
+    """Copies and pickles leave the graph behind. As in PyTorch, a Parameter's has no gradient."""
     attributes = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-    attributes.update(_requires_grad=self._requires_grad and self.is_leaf, _grad=self._grad)
-    cls = Tensor if "_owner" in vars(self) else type(self)
-    return _rebuild, (cls, self._array), attributes
+    attributes["_requires_grad"] = self._requires_grad and self.is_leaf
+    if type(self) is Tensor and self._grad is not None:
+        attributes["_grad"] = wrap(self._grad._array)
+    return _rebuild, (type(self), self._array), attributes
 
 
 def _rebuild(cls: type[Tensor], array: Array) -> Tensor:
@@ -166,6 +152,7 @@ for _name, _value in {
     "is_cuda": False,
     "is_contiguous": lambda self: self._array.flags.c_contiguous,
     "float": _caster(float32),
+    "byte": _caster(dtypes.uint8),
     "double": _caster(dtypes.float64),
     "int": _caster(dtypes.int32),
     "long": _caster(int64),

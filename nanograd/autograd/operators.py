@@ -1,4 +1,4 @@
-"""Which function each of Python's operators, and each NumPy ufunc, stands for."""
+"""Which function each of Python's operators, and each NumPy function, stands for."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nanograd.autograd.interop import to_arrays
-from nanograd.autograd.ops import arithmetic, choice, compare, elementary, linalg
+from nanograd.autograd.errors import DTypeError
+from nanograd.autograd.ops import arithmetic, choice, compare, elementary, linalg, reduce
 from nanograd.autograd.tensor import Tensor, method
 
 _BINARY: dict[str, tuple[np.ufunc, Callable[..., Tensor]]] = {
@@ -45,6 +45,11 @@ _UFUNCS: dict[np.ufunc, Callable[..., Tensor]] = {
     np.equal: compare.eq,
     np.not_equal: compare.ne,
 }
+_REDUCTIONS: dict[Any, Callable[..., Tensor]] = {
+    np.sum: reduce.sum,
+    np.mean: reduce.mean,
+    np.linalg.norm: reduce.norm,
+}
 
 
 def _reflected(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -55,6 +60,23 @@ for _name, (_, _function) in (_BINARY | _OTHER).items():
     setattr(Tensor, f"__{_name}__", _function)
     if _name in _BINARY:
         setattr(Tensor, f"__r{_name}__", _reflected(_function))
+
+
+@method
+def __rmul__(self: Tensor, other: Any) -> Any:
+    if isinstance(other, list | tuple | str) and not self.ndim and self.dtype.kind in "iu":
+        return NotImplemented  # [0] * count is a longer list, as it is for an int
+    return arithmetic.mul(other, self)
+
+
+@method
+def __radd__(self: Tensor, other: Any) -> Tensor:
+    if isinstance(other, list) and not other:
+        raise DTypeError(
+            "Adding a list and a tensor adds numbers, and this list is empty. "
+            "To collect results, use items.append(x) or items.extend(x)."
+        )
+    return arithmetic.add(other, self)
 
 
 def _is_numeric(value: object) -> bool:
@@ -76,10 +98,33 @@ def __pos__(self: Tensor) -> Tensor:
     return self
 
 
+def _to_arrays(value: Any) -> Any:
+    """``value`` with every Tensor in it, however nested in lists, replaced by its array."""
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_to_arrays, value))
+    return value.numpy() if isinstance(value, Tensor) else value
+
+
 @method
 def __array_ufunc__(self: Tensor, ufunc: np.ufunc, how: str, *inputs: Any, **kwargs: Any) -> Any:
     # `array * tensor` and `np.exp(tensor)` arrive here, and stay in the graph.
     if how == "__call__" and not kwargs and ufunc in _UFUNCS:
         return _UFUNCS[ufunc](*inputs)
-    arrays = {key: to_arrays(value) for key, value in kwargs.items()}
-    return getattr(ufunc, how)(*to_arrays(inputs), **arrays)
+    if how == "at" and isinstance(inputs[0], Tensor):  # it writes even to a read-only array
+        raise DTypeError(f"np.{ufunc.__name__}.at cannot write to a tensor. Use x.index_add_.")
+    return _on_arrays(getattr(ufunc, how), inputs, kwargs)
+
+
+@method
+def __array_function__(
+    self: Tensor, function: Callable[..., Any], types: Any, args: Any, kwargs: Any
+) -> Any:
+    # As a plain number, the penalty in `loss + np.sum(w**2)` would have no gradient.
+    if function in _REDUCTIONS and self._requires_grad and kwargs.keys() <= {"axis", "keepdims"}:
+        if len(args) == 1 or (len(args) == 2 and function is not np.linalg.norm):
+            return _REDUCTIONS[function](*args, **kwargs)
+    return _on_arrays(function, args, kwargs)
+
+
+def _on_arrays(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    return function(*_to_arrays(args), **{key: _to_arrays(value) for key, value in kwargs.items()})

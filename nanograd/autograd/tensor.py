@@ -49,7 +49,7 @@ class Tensor(Methods):
     _hooks: dict[object, Callable[..., Any]] | None = None
     _view_of: tuple[weakref.ref[Tensor], ...] = ()  # tensors that a write here would not reach
 
-    def __init__(self, data: Any, *sizes: int, requires_grad: bool = False) -> None:
+    def __init__(self, data: Any = (), *sizes: int, requires_grad: bool = False) -> None:
         if sizes:  # PyTorch's Tensor(2, 3), which is filled in afterwards
             data = np.zeros((data, *sizes), float32)
         elif type(data) is int:
@@ -130,6 +130,11 @@ class Tensor(Methods):
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Set :attr:`requires_grad`, and return the tensor."""
         self.requires_grad = requires_grad
+        return self
+
+    @property
+    def _owner(self) -> Tensor:
+        """The tensor that a write changes: this one, unless this is another's ``.data``."""
         return self
 
     def _writable(self) -> Array:

@@ -1,4 +1,4 @@
-"""Changing a tensor in place: ``+=``, item assignment, the ``_`` methods and ``.data``.
+"""Changing a tensor in place: ``+=``, item assignment and the ``_`` methods.
 
 A write either takes effect or raises. When gradients are involved it runs as an ordinary op,
 and the tensor becomes that op's output. Otherwise it goes straight into the array.
@@ -6,7 +6,6 @@ and the tensor becomes that op's output. Otherwise it goes straight into the arr
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -14,76 +13,23 @@ import numpy as np
 
 from nanograd.autograd.convert import as_tensor
 from nanograd.autograd.dtypes import Array
-from nanograd.autograd.errors import DTypeError, GraphError, ShapeError
+from nanograd.autograd.errors import DTypeError, GraphError, RangeError, ShapeError
 from nanograd.autograd.modes import state
 from nanograd.autograd.observer import every_op_wanted
 from nanograd.autograd.ops import (
     activation,
     arithmetic,
     choice,
+    compare,
     composed,
     elementary,
     gather,
     indexing,
     shape,
 )
-from nanograd.autograd.random import generator
+from nanograd.autograd.random import bernoulli, generator
 from nanograd.autograd.tensor import Tensor, method, wrap
-
-
-class _Data(Tensor):
-    """What ``x.data`` gives: an untracked Tensor whose array is its owner's."""
-
-    def __init__(self, owner: Tensor) -> None:
-        self._owner, self._view_of = owner, owner._view_of
-
-    @property
-    def _array(self) -> Array:
-        return self._owner._array
-
-    @_array.setter
-    def _array(self, array: Array) -> None:
-        self._owner._array = array
-
-    def _writable(self) -> Array:
-        return self._owner._writable()
-
-
-def _live_data(tensor: Tensor) -> _Data | None:
-    reference = vars(tensor).get("_data")
-    return reference() if reference else None
-
-
-def _get_data(self: Tensor) -> Tensor:
-    """The same values, untracked. Writing to it changes this tensor without recording an op."""
-    data = _live_data(self)
-    if data is None or data._requires_grad:
-        data = _Data(self)
-        vars(self)["_data"] = weakref.ref(data)
-    return data
-
-
-def _set_data(self: Tensor, value: Any) -> None:
-    data = _live_data(self)
-    if data is not None and value is data:  # the end of `p.data += ...`
-        return
-    value = as_tensor(value, None if isinstance(value, Tensor) else self.dtype)
-    if self._requires_grad and value.dtype.kind != "f":
-        value = value.to(self.dtype)
-    if self._node is not None and (value.shape, value.dtype) != (self.shape, self.dtype):
-        raise ShapeError(
-            f"{self._node} made this tensor as {self.dtype} {self.shape}, so its data cannot "
-            f"become {value.dtype} {value.shape}. Make a new tensor instead."
-        )
-    if data is not None:  # `old = p.data; p.data = new` leaves `old` with the old values
-        data._owner = wrap(self._array)
-        del vars(self)["_data"]
-    if (value.shape, value.dtype) != (self.shape, self.dtype):
-        self._grad = None
-    _replace(self, value._array)
-
-
-Tensor.data = property(_get_data, _set_data)
+from nanograd.autograd.untracked import Data, replace
 
 
 def _is_view(x: Tensor) -> bool:
@@ -101,45 +47,52 @@ def _refuse_view(x: Tensor, what: str) -> None:
 
 def _is_recorded(x: Tensor, *operands: Any) -> bool:
     """Whether this write has to be an op."""
-    if state.grad_enabled and not isinstance(x, _Data):
+    if state.grad_enabled and not isinstance(x, Data):
         if x._requires_grad and x._node is None:
             raise GraphError(
                 f"This tensor (shape {x.shape}) is a leaf that requires gradients, so a change in "
                 "place cannot be recorded. Update it inside `with ng.no_grad():`."
             )
-        if x._requires_grad or any(getattr(v, "_requires_grad", False) for v in operands):
+        if x._requires_grad or _any_tracked(operands):
             return True
     return every_op_wanted()
 
 
-def _replace(x: Tensor, array: Array) -> None:
-    for observer in state.observers:
-        observer.tensor_written(x._owner if isinstance(x, _Data) else x)
-    x._array = array
+def _any_tracked(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_any_tracked, value))
+    return isinstance(value, Tensor) and value._requires_grad
 
 
 def _become(x: Tensor, result: Tensor) -> Tensor:
     """Make ``x`` the output of the op that made ``result``."""
-    _replace(x, result._array)
-    if result._node is not None and not isinstance(x, _Data):
+    replace(x, result._array)
+    if state.grad_enabled and not isinstance(x, Data):
         retained = x._node and x._node.hooks and x._node.hooks.pop("retain", None)
-        x._node, x._requires_grad = result._node, True
-        if retained:
+        x._node, x._requires_grad = result._node, result._node is not None
+        if retained and x._requires_grad:
             x.retain_grad()
     return x
 
 
-def _check_fits(x: Tensor, what: str, result_shape: tuple[int, ...], floating: bool) -> None:
-    if result_shape != x.shape:
+def _check_holds(x: Tensor, what: str, kind: str) -> None:
+    if kind != x.dtype.kind and (kind == "f" or x.dtype.kind == "b"):
+        noun, repair = ("fractions", "float") if kind == "f" else ("integers", "long")
+        raise DTypeError(
+            f"{what} gives {noun}, which this {x.dtype} tensor cannot hold. "
+            f"Convert it first: x = x.{repair}()."
+        )
+
+
+def _fitted(x: Tensor, what: str, result: Tensor) -> Tensor:
+    """``result``, ready to take the place of ``x``, whose shape and dtype a write never changes."""
+    if result.shape != x.shape:
         raise ShapeError(
-            f"{what} would turn a tensor of shape {x.shape} into one of shape {result_shape}. "
+            f"{what} would turn a tensor of shape {x.shape} into one of shape {result.shape}. "
             "Reshape the other operand, or make a new tensor, as in x = x + y."
         )
-    if floating and x.dtype.kind != "f":
-        raise DTypeError(
-            f"{what} gives fractions, which this {x.dtype} tensor cannot hold. "
-            "Convert it first: x = x.float()."
-        )
+    _check_holds(x, what, result.dtype.kind)
+    return as_tensor(result, x.dtype)
 
 
 def _in_place(
@@ -157,11 +110,10 @@ def _in_place(
             with np.errstate(all="ignore"):
                 direct(array, *operands, out=array)
             return self
-        result = function(self, *args, **kwargs)
-        _check_fits(self, name, result.shape, result.dtype.kind == "f")
+        result = _fitted(self, name, function(self, *args, **kwargs))
         if recorded:
-            return _become(self, result.to(self.dtype))
-        np.copyto(self._writable(), result._array, casting="unsafe")
+            return _become(self, result)
+        np.copyto(self._writable(), result._array)
         return self
 
     write.__name__, write.__doc__ = name, f"``{function.__name__}``, in place."
@@ -175,10 +127,16 @@ def _is_plain(x: Tensor, operand: Any) -> bool:
     return x.dtype.kind == "f" and type(operand) in (int, float)
 
 
-def _augmented(name: str, function: Callable[..., Tensor], write: Callable[..., Tensor]) -> None:
+def _augmented(
+    name: str, function: Callable[..., Tensor], direct: Callable[..., Any] | None = None
+) -> None:
+    write = _in_place(function, direct)
+
     # `x[i] += 1` is `t = x[i]; t += 1; x[i] = t`, so on a view the operator makes a new value.
     def operator(self: Tensor, other: Any) -> Tensor:
-        return function(self, other) if _is_view(self) else write(self, other)
+        if _is_view(self):
+            return _fitted(self, write.__name__, function(self, other))
+        return write(self, other)
 
     setattr(Tensor, f"__i{name}__", operator)
 
@@ -196,6 +154,12 @@ def zero(x: Tensor) -> Tensor:
     return copy(x, 0)
 
 
+def fill_diagonal(x: Tensor, value: float) -> Tensor:
+    if x.ndim != 2:
+        raise ShapeError(f"fill_diagonal_ takes a matrix, not shape {x.shape}.")
+    return choice.masked_fill(x, np.eye(x.shape[0], x.shape[1], dtype=bool), value)
+
+
 def addcmul(x: Tensor, a: Any, b: Any, *, value: float = 1) -> Tensor:
     return x + value * as_tensor(a) * b
 
@@ -204,11 +168,16 @@ def addcdiv(x: Tensor, a: Any, b: Any, *, value: float = 1) -> Tensor:
     return x + value * as_tensor(a) / b
 
 
-_augmented("add", arithmetic.add, _in_place(arithmetic.add, np.add))
-_augmented("sub", arithmetic.sub, _in_place(arithmetic.sub, np.subtract))
-_augmented("mul", arithmetic.mul, _in_place(arithmetic.mul, np.multiply))
-_augmented("truediv", arithmetic.div, _in_place(arithmetic.div, np.divide))
-_augmented("pow", arithmetic.pow, _in_place(arithmetic.pow))
+_augmented("add", arithmetic.add, np.add)
+_augmented("sub", arithmetic.sub, np.subtract)
+_augmented("mul", arithmetic.mul, np.multiply)
+_augmented("truediv", arithmetic.div, np.divide)
+_augmented("floordiv", arithmetic.floor_divide)
+_augmented("mod", arithmetic.remainder)
+_augmented("pow", arithmetic.pow)
+_augmented("and", compare.bitwise_and)
+_augmented("or", compare.bitwise_or)
+_augmented("xor", compare.bitwise_xor)
 _in_place(choice.clamp, lambda x, low, high=None, *, out: np.clip(x, low, high, out=out))
 _in_place(copy, lambda x, source, out: np.copyto(out, source))
 _in_place(fill, lambda x, value, out: np.copyto(out, value))
@@ -217,7 +186,7 @@ for _function in (
     *(arithmetic.neg, choice.masked_fill, addcmul, addcdiv, gather.scatter, gather.scatter_add),
     *(elementary.abs, elementary.exp, elementary.log, elementary.sqrt, elementary.tanh),
     *(elementary.sigmoid, elementary.round, activation.relu, shape.tril, shape.triu),
-    *(composed.lerp, composed.index_add, composed.clamp_min, composed.clamp_max),
+    *(composed.lerp, composed.index_add, composed.clamp_min, composed.clamp_max, fill_diagonal),
 ):
     _in_place(_function)
 
@@ -234,7 +203,7 @@ def __setitem__(self: Tensor, key: Any, value: Any) -> None:
 
 def _draw(x: Tensor, what: str, sample: Callable[[Array], object]) -> Tensor:
     _refuse_view(x, what)
-    _check_fits(x, what, x.shape, floating=True)
+    _check_holds(x, what, "f")
     if _is_recorded(x):
         values = np.empty(x.shape, x.dtype)
         sample(values)
@@ -246,6 +215,8 @@ def _draw(x: Tensor, what: str, sample: Callable[[Array], object]) -> Tensor:
 @method
 def normal_(self: Tensor, mean: float = 0.0, std: float = 1.0) -> Tensor:
     """Fill with draws from a normal distribution."""
+    if not std >= 0:
+        raise RangeError(f"A standard deviation cannot be negative, and got {std}.")
 
     def sample(out: Array) -> None:
         generator().standard_normal(dtype=out.dtype, out=out)
@@ -270,11 +241,11 @@ def uniform_(self: Tensor, a: float = 0.0, b: float = 1.0) -> Tensor:
 @method
 def bernoulli_(self: Tensor, p: float = 0.5) -> Tensor:
     """Fill with ones, each with probability ``p``, and zeros."""
-    return _draw(self, "bernoulli_", lambda out: np.less(generator().random(out.shape), p, out=out))
+    return as_tensor(self.copy_(bernoulli(as_tensor(p).expand(self.shape))))
 
 
 def _reshaped(x: Tensor, result: Tensor) -> Tensor:
-    if isinstance(x, _Data):
+    if isinstance(x, Data):
         raise GraphError("The shape cannot be changed through .data. Assign: x.data = new_value.")
     if x._node is not None and result._node is None:
         raise GraphError("Inside no_grad, use the form without _ on a tracked result.")

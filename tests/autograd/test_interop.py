@@ -109,8 +109,7 @@ def test_copies_are_independent_and_keep_their_kind(duplicate):
     (p * 3).sum().backward()
     twin, data, result = duplicate([p, p.data, p * 2])
     twin.data += 1
-    twin.grad.zero_()
-    assert type(twin) is type(p) and twin.requires_grad
+    assert type(twin) is type(p) and twin.requires_grad and twin.grad is None
     assert (p.item(), p.grad.item(), twin.item(), data.item(), result.item()) == (1, 3, 2, 1, 2)
 
 
@@ -120,3 +119,64 @@ def test_only_the_cpu_is_a_device():
     for move in (lambda: x.to("cuda"), x.cuda, lambda: ng.zeros(1, device="mps")):
         with pytest.raises(ValueError, match="runs on the CPU"):
             move()
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_of_a_plain_tensor_has_a_gradient_of_its_own(duplicate):
+    x = ng.tensor(1.0, requires_grad=True)
+    (x * 3).backward()
+    twin = duplicate(x)
+    (twin * 4).backward()
+    assert (x.grad.item(), twin.grad.item()) == (3, 7)
+
+
+@pytest.mark.parametrize(
+    "penalty",
+    ["np.sum(w**2)", "np.mean(w**2, 0) * 2", "np.linalg.norm(w, axis=0, keepdims=True) ** 2"],
+)
+def test_a_penalty_written_in_numpy_keeps_its_gradient(penalty):
+    w = ng.tensor([3.0, 4.0], requires_grad=True)
+    (w.sum() + eval(penalty)).backward()
+    assert w.grad.tolist() == pytest.approx([7, 9])
+    assert np.linalg.norm(w, 1) == 7 and type(np.sum(w.detach())) is np.float32
+
+
+def test_numpy_cannot_write_into_a_tensor():
+    x = ng.ones(2)
+    for write in (lambda: np.add.at(x, [0], 1), lambda: np.add(x, 1, out=x)):
+        with pytest.raises((ng.DTypeError, ValueError)):
+            write()
+    assert x.tolist() == [1, 1]
+
+
+def test_list_operators_are_not_mistaken_for_arithmetic():
+    assert [7] + [0] * (3 - ng.tensor(1)) == [7, 0, 0]
+    results = []
+    with pytest.raises(ng.DTypeError, match="append"):
+        results += ng.ones(1)
+
+
+@pytest.mark.parametrize("make", [ng.tensor, ng.Tensor, ng.FloatTensor])
+def test_one_element_tensors_in_a_list_are_untracked_numbers(make):
+    value = ng.ones(1, requires_grad=True)
+    assert make([value, value]).shape == (2,) and make([[value[None]]]).shape == (1, 1)
+    assert not make([value]).requires_grad
+    assert make([np.ones(1)]).shape == (1, 1) and make([ng.ones(2)]).shape == (1, 2)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "ng.tensor([1.0, np.nan], dtype=ng.long)",
+        "ng.LongTensor(pd.Series([1, None]))",
+        "ng.full((1,), 256, dtype=ng.uint8)",
+        "pixels[0] = -1",
+        "pixels.fill_(300)",
+        "pixels.long().masked_fill(pixels > 0, -1e30)",
+    ],
+)
+def test_a_number_that_an_integer_type_cannot_hold_is_refused(statement):
+    pixels = ng.tensor([255.5, 0.0], ng.uint8)
+    with pytest.raises(ng.RangeError, match="cannot take"):
+        exec(statement)
+    assert pixels.tolist() == [255, 0]

@@ -2,6 +2,7 @@
 
 import copy
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -42,6 +43,8 @@ WRITES = {
     "p.data.add_(q, alpha=-1)": [-3, -3, -3],
     "p.data.normal_(7, 0)": [7, 7, 7],
     "p.data.uniform_(7, 7)": [7, 7, 7],
+    "p.data.bernoulli_(0)": [0, 0, 0],
+    "p.data[0] = q[None, :1]": [4, 2, 3],
     "p.data.copy_(q)": [4, 5, 6],
     "p.data.fill_(4).mul_(2)": [8, 8, 8],
     "p.data.data.zero_()": [0, 0, 0],
@@ -167,6 +170,11 @@ def test_a_tracked_leaf_is_not_changed_while_recording():
         ("x += ng.ones(2, 2)", ng.ShapeError),
         ("x[:] = ng.ones(3)", ng.ShapeError),
         ("x /= 2", ng.DTypeError),
+        ("x[0] += 0.5", ng.DTypeError),
+        ("part = x[:]; part += ng.ones(2, 2).long()", ng.ShapeError),
+        ("mask = x > 1; mask += 2", ng.DTypeError),
+        ("x.bernoulli_(1.5)", ng.RangeError),
+        ("x.float().normal_(0, -1)", ng.RangeError),
         ("x[[0, 5]] = 7", ng.RangeError),
     ],
 )
@@ -206,3 +214,47 @@ def test_filling_rows_never_copies_the_table(tracked):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert (rows.grad == 2).all() and peak < 2.5 * table.numpy().nbytes
+
+
+@pytest.mark.parametrize("operator", ["+", "-", "*", "//", "%", "**", "&", "|", "^"])
+def test_every_augmented_operator_reaches_the_other_names_of_a_tensor(operator):
+    x = ng.tensor([6, 7])
+    exec(f"alias {operator}= 3", {"alias": x})
+    assert x.tolist() == [eval(f"{n} {operator} 3") for n in (6, 7)]
+
+
+def test_a_write_whose_result_has_no_gradient_leaves_the_old_graph():
+    w = Parameter([5.0])
+    y = (w * 2).div_(3, rounding_mode="floor")
+    (y + w).sum().backward()
+    assert (y.item(), w.grad.item()) == (3, 1)
+
+
+def test_a_write_records_the_tensors_in_a_list():
+    w, total = Parameter(3.0), ng.zeros(2)
+    total += [w, w * w]
+    total.sum().backward()
+    assert w.grad.item() == 7
+
+
+@pytest.mark.parametrize("tracked", [False, True])
+def test_computing_each_row_from_the_last_never_copies_the_table(tracked):
+    table, w = ng.ones(50, 4), ng.tensor(1.0, requires_grad=tracked)
+    before = address(table)
+    for i in range(1, 50):
+        previous = table[i - 1]
+        table[i] = previous * w
+        assert address(table) == before
+    if tracked:
+        table[-1, 0].backward()
+        assert w.grad.item() == 49
+
+
+def test_data_outlives_its_owner_without_keeping_the_graph():
+    y = Parameter([1.0, 2.0]) * 2
+    data, node = y.data.data, weakref.ref(y.grad_fn)
+    y.data += 1
+    del y
+    assert node() is None and data.mul_(2).tolist() == [6, 10]
+    with pytest.raises(ng.GraphError):
+        data[:1].zero_()

@@ -137,7 +137,8 @@ INDEXING = [
             "z.clamp_(-0.5, 0.5)", "z.masked_fill_(mask, 2)", "z.copy_(v)", "z.fill_(3)",
             "z.zero_()", "z.relu_()", "z.tanh_()", "z.exp_()", "z.addcmul_(y, v, value=2)",
             "z.addcdiv_(y, positive)", "z.lerp_(y, 0.1)", "z.scatter_(1, distinct, y[:, :2])",
-            "z.index_add_(1, repeats, y)", "z.unsqueeze_(0)", "z.tril_()",
+            "z.index_add_(1, repeats, y)", "z.unsqueeze_(0)", "z.tril_()", "z %= positive",
+            "z[0, 1] = v[:1]", "z[mask] = s[None]", "z.fill_diagonal_(5)",
         )
     ),
     "z = cube.clone(); z[1, :, labels] = x[:, :3]; z",
@@ -154,6 +155,8 @@ CREATION = [
     "T.tensor([1, 2]), T.tensor([1, 2.5]), T.tensor(True), T.as_tensor([[1.0]]), T.tensor([])",
     "T.Tensor(2, 3).zero_(), T.FloatTensor(2).zero_(), T.tensor(T.numel(x)), T.t(x)",
     "T.Tensor([1, 2]), T.FloatTensor([1, 2]), T.LongTensor([[1, 2]]), T.BoolTensor([True])",
+    "T.DoubleTensor([1]), T.IntTensor([1]), n.type(T.FloatTensor), mask.byte(), T.Tensor()",
+    "T.tensor([m[:1], m[1:2]]), x.add(0.1, alpha=3), x.sub(0.1, alpha=3)",
 ]
 
 ROWS = ARITHMETIC + ELEMENTARY + LOGIC + PRODUCTS + REDUCTIONS + SHAPES + INDEXING + CREATION

@@ -170,13 +170,14 @@ def add(a: Any, b: Any, *, alpha: float = 1) -> Tensor:
     tensor([[11., 21.],
             [12., 22.]])
     """
-    return Add.apply(*promote(a, b if alpha == 1 else mul(b, alpha)))
+    return Add.apply(*promote(a, b if alpha == 1 else promote(a, b)[1] * alpha))
 
 
 @method
 def sub(a: Any, b: Any, *, alpha: float = 1) -> Tensor:
     """``a - alpha * b``, with broadcasting."""
-    return Sub.apply(*_not_boolean("sub", *promote(a, b if alpha == 1 else mul(b, alpha))))
+    operands = promote(a, b if alpha == 1 else promote(a, b)[1] * alpha)
+    return Sub.apply(*_not_boolean("sub", *operands))
 
 
 @method

@@ -69,5 +69,5 @@ def view_of(source: Tensor, result: Tensor) -> Tensor:
     """Mark ``result`` as a view: writing to it is refused for as long as ``source`` lives."""
     alive = [reference for reference in source._view_of if reference() is not None]
     # Keeping only the oldest few sources and the nearest bounds a long chain's cost.
-    result._view_of = (*alive[:3], weakref.ref(vars(source).get("_owner", source)))
+    result._view_of = (*alive[:3], weakref.ref(source._owner))
     return result

@@ -40,7 +40,7 @@ def _read(x: Array, key: Key) -> Array:
 
 def _write(x: Array, key: Key, value: Array) -> None:
     try:
-        x[key] = value
+        x[key] = value.reshape(()) if value.size == 1 else value
     except IndexError as error:
         raise _index_error(x.shape, error) from None
     except (ValueError, TypeError):
@@ -70,7 +70,9 @@ class GetItem(Op):
 
     def forward(self, x: Array, *indices: Array) -> Array:
         self.cache = indices
-        return _read(x, _filled(self.key, indices))
+        y = _read(x, _filled(self.key, indices))
+        # A view of one row would keep all of x alive, and make the next write to x copy all of it.
+        return y.copy() if not indices and 8 * y.size <= x.size else y
 
     def backward(self, grad: Value) -> Value:
         if isinstance(grad, Tensor):
