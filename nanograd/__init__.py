@@ -26,6 +26,7 @@ except ImportError as error:
 
 from nanograd.autograd import *
 from nanograd.autograd import distributions
+from nanograd.autograd.renamed import refuse as _refuse
 
 __version__ = "0.1.0"
 
@@ -43,7 +44,9 @@ _ELSEWHERE = {
     "save": "Use nanograd.training.save_checkpoint.",
     "load": "Use nanograd.training.load_checkpoint.",
     "linalg": "For linalg.norm use ng.norm. For the rest, np.linalg takes tensors, untracked.",
-    "inference_mode": "Use ng.no_grad.",
+    "compile": "There is nothing to compile: use the model as it is.",
+    "func": "Use ng.grad, and pass weights to functions such as ng.linear(x, weight, bias).",
+    "set_default_dtype": "Pass dtype=ng.float64, and call model.double().",
 }
 
 if os.environ.get("PMI_SIZE", "1") != "1":  # this is one of several processes of MPICH's mpiexec
@@ -54,4 +57,4 @@ def __getattr__(name: str) -> Any:
     """Import a subpackage when it is first used, which keeps ``import nanograd`` quick."""
     if name in _SUBPACKAGES:
         return importlib.import_module(f"nanograd.{name}")
-    raise AttributeError(f"nanograd has no {name!r}. {_ELSEWHERE.get(name, '')}".strip())
+    _refuse(__name__, name, _ELSEWHERE, list(globals()))

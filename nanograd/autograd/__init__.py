@@ -10,11 +10,12 @@ from nanograd.autograd.anomaly import *
 from nanograd.autograd.backward import *
 from nanograd.autograd.convert import *
 from nanograd.autograd.creation import *
+from nanograd.autograd.devices import *
 from nanograd.autograd.distributions import *
 from nanograd.autograd.dtypes import *
 from nanograd.autograd.errors import *
 from nanograd.autograd.gradcheck import *
-from nanograd.autograd.interop import numel
+from nanograd.autograd.interop import is_floating_point, numel
 from nanograd.autograd.modes import *
 from nanograd.autograd.op import *
 from nanograd.autograd.ops.activation import *
@@ -42,6 +43,7 @@ from nanograd.autograd.ops.reduce import *
 from nanograd.autograd.ops.shape import *
 from nanograd.autograd.ops.softmax import *
 from nanograd.autograd.random import *
+from nanograd.autograd.renamed import refuse as _refuse
 from nanograd.autograd.tensor import *
 from nanograd.kernels import get_num_threads, set_num_threads
 
@@ -57,3 +59,11 @@ if not TYPE_CHECKING:
         for name, value in list(globals().items())
         if not name.startswith(("_", "TYPE")) and not _inspect.ismodule(value)
     ]
+    _RENAMED = {
+        "Function": "Subclass ng.Op, and write forward(self, x) and backward(self, grad, x).",
+        "Variable": "Use the tensor itself. To track it, call .requires_grad_().",
+        "functional": "Build a Jacobian or Hessian row by row with ng.grad.",
+    }
+
+    def __getattr__(name):
+        _refuse(__name__, name, _RENAMED, __all__)

@@ -41,7 +41,9 @@ def grad(
     grad_outputs: Any = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    *,
     allow_unused: bool = False,
+    only_inputs: bool = True,  # PyTorch's, where it has no effect either
 ) -> tuple[Any, ...]:
     """The gradient of ``outputs`` with respect to each input. No ``.grad`` is changed.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nanograd.autograd import dtypes
+from nanograd.autograd import devices, dtypes
 from nanograd.autograd.dtypes import Array, DType, as_dtype, copy_in, float32
 from nanograd.autograd.errors import DTypeError
 from nanograd.autograd.op import Op, Value
@@ -27,7 +27,7 @@ def tensor(data: Any, dtype: Any = None, requires_grad: bool = False, device: An
             [3. , 4.5]])
     """
     if device is not None:
-        dtypes.device(device)
+        devices.device(device)
     result = wrap(copy_in(data, dtype))
     return result.requires_grad_() if requires_grad else result
 
@@ -96,7 +96,7 @@ def to(self: Tensor, device: Any = None, dtype: Any = None, non_blocking: bool =
     if isinstance(device, Tensor):
         dtype = device.dtype
     elif isinstance(device, str):
-        dtypes.device(device)
+        devices.device(device)
     elif device is not None:
         dtype = device
     if dtype is None or self._array.dtype == dtype:

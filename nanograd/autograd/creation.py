@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nanograd.autograd import dtypes
+from nanograd.autograd import devices, dtypes
 from nanograd.autograd.convert import as_tensor, tensor
 from nanograd.autograd.dtypes import Array, as_dtype, float32
 from nanograd.autograd.errors import RangeError, ShapeError
@@ -30,7 +30,7 @@ def new_shape(size: tuple[Any, ...], what: str) -> Shape:
 
 def new(array: Array, requires_grad: bool = False, device: Any = None) -> Tensor:
     """A leaf around a fresh array."""
-    dtypes.device(device)
+    devices.device(device)
     return wrap(array).requires_grad_(requires_grad)
 
 

@@ -1,15 +1,14 @@
-"""Element types, the one device, and turning a caller's data into an array of our own."""
+"""Element types, and turning a caller's data into an array of our own."""
 
 from __future__ import annotations
 
-from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from nanograd.autograd.errors import DTypeError, RangeError, ShapeError
 
-__all__ = ["cuda", "device", "float32", "float64", "int32", "int64", "long", "uint8"]
+__all__ = ["float32", "float64", "int32", "int64", "long", "uint8"]
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
 DType: TypeAlias = "np.dtype[Any]"
@@ -17,23 +16,6 @@ DType: TypeAlias = "np.dtype[Any]"
 float32, float64 = np.dtype("float32"), np.dtype("float64")
 uint8, int32, int64 = np.dtype("uint8"), np.dtype("int32"), np.dtype("int64")
 long = int64
-
-
-class device(str):
-    """Where a tensor lives. nanograd runs on the CPU, and refuses any other device."""
-
-    type = "cpu"
-
-    def __new__(cls, name: object = "cpu") -> device:
-        if name is not None and str(name) not in ("cpu", "cpu:0"):
-            raise ValueError(f'There is no device "{name}": nanograd runs on the CPU. Use "cpu".')
-        return super().__new__(cls, "cpu")
-
-
-#: Lets the usual ``"cuda" if cuda.is_available() else "cpu"`` choose the CPU.
-cuda = SimpleNamespace(
-    is_available=lambda: False, manual_seed=lambda seed: None, manual_seed_all=lambda seed: None
-)
 
 
 def as_dtype(dtype: Any) -> DType:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nanograd.autograd import dtypes
+from nanograd.autograd import devices, dtypes
 from nanograd.autograd.dtypes import Array, float32, int64
 from nanograd.autograd.errors import DTypeError, ShapeError
 from nanograd.autograd.modes import state
@@ -142,7 +142,7 @@ for _name, _value in {
     "__float__": lambda self: float(self.item()),
     "__round__": lambda self, digits=None: round(self.item(), digits),
     "__pandas_priority__": 5000,  # so that `series * tensor` is ours to compute
-    "device": dtypes.device("cpu"),
+    "device": devices.device("cpu"),
     "cpu": lambda self: self,
     "cuda": lambda self: self.to("cuda"),
     "type": lambda self, dtype: self.to(dtype=dtype),

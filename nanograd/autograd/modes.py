@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nanograd.autograd.observer import Observer
 
-__all__ = ["enable_grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
+__all__ = ["enable_grad", "inference_mode", "is_grad_enabled", "no_grad", "set_grad_enabled"]
 
 
 class _State(threading.local):
@@ -65,6 +65,9 @@ def no_grad(function: Callable[..., Any] | None = None) -> Any:
     False
     """
     return _GradMode(False)(function) if function else _GradMode(False)
+
+
+inference_mode = no_grad
 
 
 def enable_grad(function: Callable[..., Any] | None = None) -> Any:

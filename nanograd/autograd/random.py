@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nanograd.autograd.convert import as_float, tensor
-from nanograd.autograd.creation import like, new, new_shape
+from nanograd.autograd.creation import like, new, new_shape, ones
 from nanograd.autograd.dtypes import float32, int64
 from nanograd.autograd.errors import DTypeError, RangeError, ShapeError
 from nanograd.autograd.ops.loss import check_probabilities
@@ -17,8 +17,8 @@ from nanograd.autograd.ops.shape import broadcast_tensors
 from nanograd.autograd.tensor import Tensor, method, wrap
 
 __all__ = [
-    "Generator", "bernoulli", "dropout", "manual_seed", "multinomial", "normal", "rand",
-    "rand_like", "randint", "randn", "randn_like", "randperm",
+    "Generator", "bernoulli", "dropout", "dropout2d", "manual_seed", "multinomial", "normal",
+    "rand", "rand_like", "randint", "randn", "randn_like", "randperm",
 ]  # fmt: skip
 
 
@@ -183,3 +183,12 @@ def dropout(x: Any, p: float = 0.5, training: bool = True, inplace: bool = False
     kept = (bits >= int(p * 2**32)).reshape(x.shape)
     factors = wrap(np.asarray(kept * x.dtype.type(1 / (1 - p) if p < 1 else 0)))
     return as_float(x.mul_(factors) if inplace else x * factors)
+
+
+def dropout2d(x: Any, p: float = 0.5, training: bool = True) -> Tensor:
+    """:func:`dropout` of whole channels of (N, C, H, W)."""
+    x = as_float(x)
+    if x.ndim < 2:
+        raise ShapeError(f"dropout2d needs (batch, channels, ...), not {x.shape}. Use dropout.")
+    factors = dropout(ones(*x.shape[:2], *[1] * (x.ndim - 2), dtype=x.dtype), p, training)
+    return x * factors if training else x

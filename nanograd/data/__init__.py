@@ -1,5 +1,8 @@
 """Datasets, batching and augmentation, with two data sets to learn on."""
 
+from typing import NoReturn
+
+from nanograd.autograd.renamed import refuse
 from nanograd.data.augment import random_crop, random_flip
 from nanograd.data.dataset import Dataset, Subset, TensorDataset, random_split
 from nanograd.data.digit import prepare_digit
@@ -22,3 +25,12 @@ __all__ = [
     "random_split",
     "read_idx",
 ]
+
+_RENAMED = {
+    "SubsetRandomSampler": "Use DataLoader(Subset(dataset, indices), shuffle=True).",
+    "WeightedRandomSampler": "Use Subset(dataset, ng.multinomial(weights, n, replacement=True)).",
+}
+
+
+def __getattr__(name: str) -> NoReturn:
+    refuse(__name__, name, _RENAMED, __all__)

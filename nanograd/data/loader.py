@@ -19,6 +19,7 @@ class DataLoader:
     :param shuffle: visit the samples in a new random order each epoch.
     :param drop_last: leave out a last batch that is smaller than the others.
     :param seed: fixes the orders. With none, they follow :func:`~nanograd.manual_seed`.
+    :param dataset: PyTorch's name for ``data``.
     :param generator: a :class:`~nanograd.Generator` to follow instead of the shared one.
     :param transform: a function applied to each batch's inputs (its first item), such as
         :func:`random_flip`.
@@ -36,19 +37,20 @@ class DataLoader:
 
     def __init__(
         self,
-        data: Any,
+        data: Any = None,
         batch_size: int = 1,
         shuffle: bool = False,
         drop_last: bool = False,
         seed: int | None = None,
         *,
+        dataset: Any = None,
         generator: Generator | None = None,
         transform: Callable[[Any], Any] | None = None,
         collate_fn: Callable[[list[Any]], Any] | None = None,
         num_workers: int = 0,
         pin_memory: bool = False,
     ) -> None:
-        self.dataset = as_dataset(data)
+        self.dataset = as_dataset(dataset if data is None else data)
         self.batch_size = _whole_number("batch_size", batch_size, least=1)
         self.shuffle, self.drop_last = shuffle, drop_last
         self.transform, self.collate_fn = transform, collate_fn

@@ -2,6 +2,7 @@
 
 from typing import NoReturn
 
+from nanograd.autograd.renamed import refuse
 from nanograd.layer import init
 from nanograd.layer.activation import (
     ELU,
@@ -51,7 +52,6 @@ from nanograd.layer.pool import (
     MaxPool2d,
 )
 from nanograd.layer.recurrent import GRU, LSTM, RNN, GRUCell, LSTMCell, RNNCell
-from nanograd.layer.renamed import refuse
 from nanograd.layer.shape import Flatten, Unflatten, Upsample
 
 __all__ = [

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from nanograd.autograd.convert import as_float
-from nanograd.autograd.creation import ones
-from nanograd.autograd.errors import RangeError, ShapeError
-from nanograd.autograd.random import dropout
+from nanograd.autograd.errors import RangeError
+from nanograd.autograd.random import dropout, dropout2d
 from nanograd.autograd.tensor import Tensor
 from nanograd.layer.base import Layer, refuse_input
 
@@ -43,9 +41,4 @@ class Dropout2d(Dropout):
     """
 
     def forward(self, x: Any) -> Tensor:
-        x = as_float(x)
-        if x.ndim < 2:
-            raise ShapeError(f"Dropout2d needs (batch, channels, ...), not {x.shape}. Use Dropout.")
-        if not self.training:
-            return as_float(x)
-        return as_float(x * dropout(ones(*x.shape[:2], *[1] * (x.ndim - 2), dtype=x.dtype), self.p))
+        return dropout2d(x, self.p, self.training)

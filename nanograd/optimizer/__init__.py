@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from nanograd.layer.renamed import refuse
+from nanograd.autograd.renamed import refuse
 from nanograd.optimizer.base import Optimizer
 from nanograd.optimizer.rules import SGD, Adagrad, Adam, AdamW, RMSprop
 from nanograd.optimizer.schedules import (
@@ -34,7 +34,10 @@ _RENAMED = {
     "ExponentialLR": "Use ExponentialDecay(optimizer, gamma, 1).",
     "CosineAnnealingLR": "Use CosineDecay, with the same arguments.",
     "ReduceLROnPlateau": "Use ReduceOnPlateau, with the same arguments.",
-    "LambdaLR": "Subclass Schedule and write rate(self, step, base).",
+    **dict.fromkeys(
+        ("LambdaLR", "LinearLR", "MultiStepLR", "OneCycleLR"),
+        "Subclass Schedule and write rate(self, step, base).",
+    ),
 }
 
 

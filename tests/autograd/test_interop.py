@@ -180,3 +180,7 @@ def test_a_number_that_an_integer_type_cannot_hold_is_refused(statement):
     with pytest.raises(ng.RangeError, match="cannot take"):
         exec(statement)
     assert pixels.tolist() == [255, 0]
+
+
+def test_a_program_that_looks_for_a_gpu_finds_none():
+    assert not any(kind.is_available() for kind in (ng.cuda, ng.accelerator, ng.backends.mps))

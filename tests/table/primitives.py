@@ -108,6 +108,7 @@ SHAPES = [
     "T.stack([x, y], 1)", "T.stack((s, s))", "T.stack([x, x], dim=-1)",
     "T.hstack([u, v]), T.hstack([x, column]), T.vstack([v, x])",
     "T.split(x, 3, 1)", "x.split([1, 2])", "T.chunk(matrix, 2, -1)", "x.chunk(3, 1)",
+    "T.diag(v, 1), T.diag(v, -2), T.diag(x, 1)", "T.reshape(x, shape=(2, 6)).permute(dims=(1, 0))",
     "T.unbind(cube, 1)", "T.narrow(x, 1, -3, 2)", "list(x)", "T.meshgrid(u, v, indexing='ij')",
     "T.meshgrid([u, v], indexing='xy')", "signal.unfold(2, 3, 2)", "cube.unfold(1, 2, 1)",
 ]  # fmt: skip
@@ -125,7 +126,8 @@ INDEXING = [
     "T.scatter(x, 1, distinct, y[:, :2])", "x.scatter(1, index, 2.0)",
     "T.scatter_add(x, 1, index, y[:, 2:])",
     "T.index_add(x, 1, repeats, y)", "T.unique(n, return_inverse=True, return_counts=True)",
-    "T.bincount(repeats, minlength=5)",
+    "T.bincount(repeats, minlength=5)", "T.unique(n, sorted=True)",
+    "T.histogram(WEIGHTS, 4), T.histogram(WEIGHTS, 3, range=(0, 4), density=True)",
     *(
         f"z = x.clone(); {statement}; z * z"
         for statement in (

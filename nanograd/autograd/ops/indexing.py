@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nanograd.autograd.convert import as_tensor
+from nanograd.autograd.convert import as_float, as_tensor
 from nanograd.autograd.dtypes import Array, int64
 from nanograd.autograd.errors import DTypeError, RangeError, ShapeError
 from nanograd.autograd.op import Op, Value
@@ -20,7 +20,7 @@ from nanograd.autograd.ops.axes import Shape, axis, view_of
 from nanograd.autograd.tensor import Tensor, method, wrap
 from nanograd.autograd.walk import Patch
 
-__all__ = ["bincount", "index_select", "masked_select", "nonzero", "unique"]
+__all__ = ["bincount", "histogram", "index_select", "masked_select", "nonzero", "unique"]
 
 INPUT = "input"
 Key = tuple[Any, ...]
@@ -228,7 +228,9 @@ def nonzero(x: Any, *, as_tuple: bool = False) -> Any:
 
 
 @method
-def unique(x: Any, *, return_inverse: bool = False, return_counts: bool = False) -> Any:
+def unique(
+    x: Any, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
+) -> Any:
     """The distinct values, sorted and untracked."""
     found = np.unique(as_tensor(x).numpy(), False, return_inverse, return_counts)  # type: ignore[call-overload]
     return tuple(map(wrap, found)) if isinstance(found, tuple) else wrap(found)
@@ -238,3 +240,13 @@ def unique(x: Any, *, return_inverse: bool = False, return_counts: bool = False)
 def bincount(x: Any, *, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2, ... occurs in a vector of integers."""
     return wrap(np.bincount(_as_index(x).numpy(), minlength=minlength).astype(int64))
+
+
+@method
+def histogram(
+    x: Any, bins: int = 100, *, range: tuple[float, float] | None = None, density: bool = False
+) -> tuple[Tensor, Tensor]:
+    """The count, or the density, in each of ``bins`` equal bins, and their edges. Untracked."""
+    x = as_float(x)
+    counts, edges = np.histogram(x.numpy(), bins, range, density)
+    return as_tensor(counts, x.dtype), as_tensor(edges, x.dtype)

@@ -15,6 +15,7 @@ from nanograd.autograd.op import Identity, Op, Value
 from nanograd.autograd.ops.arithmetic import broadcast_error
 from nanograd.autograd.ops.axes import Shape, axes, axis, sizes, view_of
 from nanograd.autograd.ops.choice import where
+from nanograd.autograd.ops.join import pad
 from nanograd.autograd.tensor import Tensor, method, wrap
 
 __all__ = [
@@ -78,14 +79,14 @@ def _reshaped(x: Tensor, shape: Shape) -> Tensor:
 
 
 @method
-def reshape(x: Any, *shape: Any) -> Tensor:
+def reshape(x: Any, *size: Any, shape: Any = ()) -> Tensor:
     """The same elements under a new shape. One size may be -1, for "whatever is left".
 
     >>> ng.arange(6).reshape(2, -1)
     tensor([[0, 1, 2],
             [3, 4, 5]])
     """
-    x, wanted = as_tensor(x), sizes(shape, "reshape")
+    x, wanted = as_tensor(x), sizes(size or (shape,), "reshape")
     count, known = x._array.size, math.prod(n for n in wanted if n != -1)
     new = wanted
     if wanted.count(-1) == 1 and known:
@@ -135,10 +136,10 @@ def unsqueeze(x: Any, dim: int) -> Tensor:
 
 
 @method
-def permute(x: Any, *dims: Any) -> Tensor:
+def permute(x: Any, *dim: Any, dims: Any = ()) -> Tensor:
     """Put the dimensions in the given order."""
     x = as_tensor(x)
-    order = tuple(axis(dim, x.shape, "permute") for dim in sizes(dims, "permute"))
+    order = tuple(axis(i, x.shape, "permute") for i in sizes(dim or (dims,), "permute"))
     if sorted(order) != list(range(x.ndim)):
         raise ShapeError(
             f"permute got {order} for shape {x.shape}. Name each of its {x.ndim} dimensions once."
@@ -266,16 +267,15 @@ def diagonal(x: Any, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
 
 
 @method
-def diag(x: Any) -> Tensor:
-    """The diagonal matrix of a vector, or the diagonal of a matrix."""
+def diag(x: Any, diagonal: int = 0) -> Tensor:
+    """The matrix with a vector on its diagonal, or on one above or below; or that of a matrix."""
     x = as_tensor(x)
     if x.ndim not in (1, 2):
         raise ShapeError(f"diag takes a vector or a matrix, not shape {x.shape}. Use diagonal.")
-    return (
-        as_tensor(where(np.eye(len(x), dtype=bool), x, False))
-        if x.ndim == 1
-        else clone(diagonal(x))
-    )
+    if x.ndim == 2:
+        return clone(x.diagonal(diagonal))
+    columns = pad(x, (max(diagonal, 0), max(-diagonal, 0)))
+    return as_tensor(where(np.eye(len(columns), k=diagonal, dtype=bool), columns, False))
 
 
 @method

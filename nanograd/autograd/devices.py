@@ -1,0 +1,32 @@
+"""The one device, and what lets a PyTorch program that looks for a GPU settle on the CPU."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+
+__all__ = ["accelerator", "backends", "cuda", "device"]
+
+
+class device(str):
+    """Where a tensor lives. nanograd runs on the CPU, and refuses any other device."""
+
+    type = "cpu"
+
+    def __new__(cls, name: object = "cpu") -> device:
+        if name is not None and str(name) not in ("cpu", "cpu:0"):
+            raise ValueError(f'There is no device "{name}": nanograd runs on the CPU. Use "cpu".')
+        return super().__new__(cls, "cpu")
+
+
+def _absent() -> SimpleNamespace:
+    return SimpleNamespace(
+        is_available=lambda: False,
+        device_count=lambda: 0,
+        empty_cache=lambda: None,
+        manual_seed=lambda seed: None,
+        manual_seed_all=lambda seed: None,
+    )
+
+
+cuda, accelerator = _absent(), _absent()
+backends = SimpleNamespace(mps=_absent(), cudnn=_absent())
