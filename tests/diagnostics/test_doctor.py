@@ -207,6 +207,25 @@ def test_an_exception_passes_on_and_is_examined():
     assert state.observers == ()
 
 
+def test_stop_sees_an_exception_on_its_way():
+    run = watch().start()
+    try:
+        ng.cross_entropy(Dense(2, 3)(ng.ones(1, 2)), [3])
+    except ng.RangeError:
+        run.stop()
+        with watch() as later:
+            pass
+    assert (codes(run), later.report().error) == (["target-out-of-range"], None)
+
+
+def test_a_tracked_input_hides_nothing():
+    model, (x, y) = mlp(8, 8, 4), blobs()
+    batch = ng.tensor(x, requires_grad=True), y
+    with watch() as run:
+        fit(model, SGD(model.parameters(), lr=1e-7), [batch] * 20)
+    assert codes(run) == ["learning-rate-low"]
+
+
 def test_an_empty_run_says_so():
     with watch() as run:
         pass

@@ -79,6 +79,9 @@ class Anatomy:
         self.from_data: set[Step] = set()  # steps that depend on the batch
         self.from_leaves: set[Step] = set()
         self.takes_leaf: list[Step] = []  # where a parameter meets the batch
+        # An input can be tracked too, as it is for a saliency map, or by mistake.
+        trained = {x for x in program.leaves if x.declared or x.updates or x.optimizer}
+        self.parameters = trained or set(program.leaves)
         for step in program.steps:
             if any(type(x) is Leaf or self.is_tracked(x) for x in step.operands):
                 self.from_leaves.add(step)
@@ -94,10 +97,12 @@ class Anatomy:
     def _is_data(self, operand: Any) -> bool:
         if isinstance(operand, np.ndarray):
             return operand.ndim > 0
+        if type(operand) is Leaf:
+            return operand not in self.parameters and len(operand.shape) > 1
         return isinstance(operand, Step) and operand in self.from_data
 
     def _is_parameter(self, operand: Any) -> bool:
-        return type(operand) is Leaf or (self.is_tracked(operand) and operand not in self.from_data)
+        return (type(operand) is Leaf or self.is_tracked(operand)) and not self._is_data(operand)
 
     @cached_property
     def tail(self) -> set[Step]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import random
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
@@ -43,6 +43,7 @@ class Watch:
         self._chosen: set[Leaf] | None = set() if sources else None
         self._error: str | None = None
         self._crash: Finding | None = None
+        self._handling = id(None)  # the exception that was being handled at the start
         for source in sources:
             self._add(source.parameters() if isinstance(source, Optimizer) else source)
 
@@ -61,26 +62,25 @@ class Watch:
 
     def start(self) -> Self:
         """Begin, or go on, watching this thread. For loops that span notebook cells."""
+        self._error = self._crash = None
+        self._handling = id(sys.exception())
         self._recorder.start()
         return self
 
     def stop(self) -> None:
         """Stop watching. What was seen is kept for :meth:`report`."""
         self._recorder.stop()
-
-    def __enter__(self) -> Self:
-        self._error = self._crash = None
-        return self.start()
-
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self.stop()
-        if isinstance(error, Exception):
+        error = sys.exception()  # set in __exit__, and in an except or finally clause
+        if isinstance(error, Exception) and id(error) != self._handling:
             # The traceback holds every local variable, so it is read now and not kept.
             self._error = f"{type(error).__name__}: {error}"
-            with _leaving_no_trace():
-                self._crash = explain(error, self._recorder)
+            self._crash = explain(error, self._recorder)
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
 
     def report(self, hints: bool = False) -> Report:
         """Examine the run so far. With ``hints``, ask a leading question in place of each fix."""

@@ -240,7 +240,7 @@ def _no_nonlinearity(case: Case) -> Finding | None:
         depth[step] = depth[step] + ([weights[step]] if step in weights else [])
     chain = max(depth.values(), key=len, default=[])
     comparison = anatomy.comparison
-    if len(chain) < 2 or comparison is None:
+    if len(chain) < 2 or comparison is None or not case.program.complete:
         return None
     if is_step(through(comparison.prediction), "Add") and not np.any(case.start[chain[-1].leaf]):
         return None  # a low-rank correction to a frozen layer, which starts at zero

@@ -50,7 +50,9 @@ class Finding:
     tested: bool | None = None
 
     def heading(self) -> str:
-        return self.code + (f" in {self.layer!r}" if self.layer else "")
+        if not self.layer:
+            return self.code
+        return f"{self.code} in {'layer ' * self.layer[0].isdigit()}{self.layer!r}"
 
     def __str__(self) -> str:
         lines = [self.heading() + (f" at {self.location}" if self.location else "")]
