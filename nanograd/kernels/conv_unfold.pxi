@@ -98,17 +98,19 @@ cdef int unfolded_forward(Convolution c, ndarray x, ndarray w, ndarray bias, nda
     cdef Unfolding job = Unfolding(c)
     cdef Py_ssize_t image, o, p, rows = job.rows, pixels = job.pixels
     cdef const float* filters = floats(w)
+    cdef const float* shift = floats(bias) if cnp.PyArray_CountNonzero(bias) else NULL
     cdef const float* matrix
     cdef float* out
     for image in range(c.images):
         matrix, out = job.choose(x, image), floats(y) + image * c.outputs * pixels
         job.move(False)
-        for o in range(c.outputs):
-            for p in range(pixels):
-                out[o * pixels + p] = floats(bias)[o]
+        if shift:
+            for o in prange(c.outputs, nogil=True, num_threads=c.threads, schedule="static"):
+                for p in range(pixels):
+                    out[o * pixels + p] = shift[o]
         with nogil:
             gemm(c.outputs, pixels, rows, filters, rows, 1, matrix, pixels, 1, out, pixels,
-                 True, NULL, 0, c.threads)
+                 shift != NULL, NULL, 0, c.threads)
     return 0
 
 
