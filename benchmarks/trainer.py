@@ -101,6 +101,8 @@ def ranks(rounds):
     speedup, ceiling = (median(turn[0] / turn[i] for turn in times) for i in (1, 2))
     one, two, _ = (1e3 * median(column) for column in zip(*times, strict=True))
     print(f"One rank {one:.2f} ms a step, two {two:.2f} ms: {speedup:.2f}x, target 1.6x at least")
+    best = min(turn[0] for turn in times) / min(turn[1] for turn in times)
+    print(f"Fastest turn against fastest turn: {best:.2f}x")
     print(f"Two ranks that exchange nothing reach {ceiling:.2f}x on this machine")
     return speedup >= 1.6
 
