@@ -86,7 +86,7 @@ class Call:
         if not self.layers:
             return text
         *outer, inner = self.layers
-        paths = {id(layer): path for path, layer in self.layers[0].named_layers()}
+        paths = {id(layer): path for path, layer in self.layers[0].named_modules()}
         text += f" in {inner.describe(paths.get(id(inner), ''))}"
         named = [layer.name for layer in outer if layer.name]
         return text + (f", inside {named[-1]!r}" if named else "")

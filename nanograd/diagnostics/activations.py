@@ -60,7 +60,7 @@ class _Collector(Observer):
     def __init__(self, model: Layer) -> None:
         layers = [
             (path, layer)
-            for path, layer in model.named_layers()
+            for path, layer in model.named_modules()
             if any(isinstance(member, Parameter) for _, member in layer._members())
         ]
         self.names = dict(zip((id(layer) for _, layer in layers), layer_names(layers), strict=True))

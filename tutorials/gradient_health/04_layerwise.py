@@ -81,7 +81,7 @@ def train(new_block, rule=SGD, lr=0.02, epochs=2):
     """Returns the first step's gradient statistics, the losses, and the test accuracy."""
     ng.manual_seed(0)
     model = Sequential(Dense(784, 64), *[new_block() for _ in range(10)], Dense(64, 10))
-    dense = [layer for _, layer in model.named_layers() if isinstance(layer, Dense)]
+    dense = [layer for _, layer in model.named_modules() if isinstance(layer, Dense)]
     optimizer = rule(model.parameters(), lr=lr)
     loader = DataLoader((train_x, train_y), batch_size=64, shuffle=True, drop_last=True, seed=0)
     losses = []

@@ -33,7 +33,7 @@ batch = train_x[:256]
 
 
 def dense_layers(model):
-    return [layer for _, layer in model.named_layers() if isinstance(layer, Dense)]
+    return [layer for _, layer in model.named_modules() if isinstance(layer, Dense)]
 
 
 def network(new_block, depth):
