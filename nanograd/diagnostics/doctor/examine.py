@@ -86,11 +86,9 @@ class Watch:
         """Examine the run so far. With ``hints``, ask a leading question in place of each fix."""
         recorder, chosen = self._recorder, self._chosen
         followed = [
-            each for each in recorder.objectives.values() if each.passes or not recorder.round
-        ]
-        followed = [
             each
-            for each in followed
+            for each in recorder.objectives.values()
+            if each.passes or not recorder.round  # a NaN can come before any backward pass
             if chosen is None or not chosen.isdisjoint(each.start or chosen)
         ]
         with _leaving_no_trace():

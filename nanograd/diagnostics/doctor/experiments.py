@@ -153,7 +153,8 @@ def _rate_too_high(case: Case, lab: Laboratory) -> Finding | None:
     if accident and not case.diverged and accident.number > 5 and losses.last[-1] < losses.first[0]:
         return None  # it was going well
     trials: dict[float, float] = {}
-    for factor in 0.1, 0.01, 1e-3, 1e-4, 1e-5, 1e-6:
+    wild = accident or losses.highest > 1.5 * losses.first[0]
+    for factor in (10.0**-power for power in range(1, 7 if wild else 3)):
         before = min(trials.values(), default=lab.baseline)
         trials[factor] = lab.trial(factor)
         # Go on while it is out of control, and until a smaller rate stops paying.
@@ -229,12 +230,10 @@ def _rate_too_low(case: Case, lab: Laboratory) -> Finding | None:
         if trials[factor] > min(trials.values()) + 0.05 * scale:
             break
     factor = min(trials, key=lambda each: trials[each])
-    share = progress / max(case.initial - trials[factor], 1e-30)
+    possible, tenfold = case.initial - trials[factor], case.initial - trials.get(10, lab.baseline)
     # If ten times the rate gets half way, it is a matter of patience.
-    tenfold = (case.initial - trials.get(10, lab.baseline)) / max(
-        case.initial - trials[factor], 1e-30
-    )
-    slow = share < 0.25 and tenfold < 0.5 and factor >= (100 if updates >= 100 else 1000)
+    slow = progress < possible / 4 and tenfold < possible / 2
+    slow &= factor >= (100 if updates >= 100 else 1000)
     if not (slow and _helps(case, lab, trials[factor], 0.8)):
         return None
     # The smallest rate that does about as well is the safest.

@@ -247,7 +247,7 @@ def _measure(objective: Objective, root: Step, loss: Array, grads: list[Array]) 
     if whole or objective.size < SMALL_MODEL:
         objective.size = sum(each.size for each in grads)
         rows = kernels.statistics(grads).tolist()
-        finite = math.isfinite(value) and not any([row[3] or row[4] for row in rows])
+        finite = math.isfinite(value) and not any(row[3] or row[4] for row in rows)
         if finite:
             objective.norms.add(math.sqrt(sum([row[0] for row in rows])))
     else:

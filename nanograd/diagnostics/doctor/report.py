@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 
 from nanograd.diagnostics.doctor.places import Place, location, source_line
 
-#: Every finding code, with a question that leads to the fault and does not give the fix away.
+#: Every finding code, causes before their symptoms, with a question that leads to the fault.
 HINTS = {
     "non-finite-input": "Have you looked at every number in the data?",
     "broadcast-loss": "What shape does each side of this line have, and what shape the result?",
