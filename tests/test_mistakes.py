@@ -41,6 +41,7 @@ MISTAKES = {
     "w - w.grad": ["None", "until backward()"],
     "ng.tensor([1, 2], requires_grad=True)": ["int64", "1.0"],
     "scores @ scores": ["(3, 4) and (3, 4)", "a @ b.mT"],
+    "(w > 0) @ (w > 0)": ["booleans", ".float()"],
     "scores + w": ["(3, 4) and (3,)", "unsqueeze"],
     "scores.view(5, -1)": ["(3, 4)", "12 elements", "reshape(3, -1)"],
     "scores.item()": ["(3, 4)", ".tolist()"],

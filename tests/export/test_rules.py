@@ -185,7 +185,7 @@ def test_every_op_has_a_rule_or_a_definition():
 REFUSED = {
     "boolean mask": r"\[(:, |0, )?(mask|rows|\w > \d+)\b|masked_select",
     "read into Python": r"where\(mask\)|allclose|nonzero|unique|bincount|one_hot\(labels\)"
-    r"|repeat_interleave\(labels|x\[labels\[0\]\]",
+    r"|histogram|repeat_interleave\(labels|x\[labels\[0\]\]",
     "gives NaN": "special",
     "random numbers": "rand|[dD]ropout",
 }

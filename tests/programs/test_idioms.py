@@ -119,12 +119,13 @@ def sampling_text(lib):
 )
 def test_the_results_are_pytorchs(program):
     torch = pytest.importorskip("torch")
-    ours = dict(T=ng, F=ng, nn=ng.layer, optim=ng.optimizer, data=ng.data, Dense=ng.layer.Dense)
-    theirs = dict(T=torch, F=torch.nn.functional, nn=torch.nn, optim=torch.optim)
-    theirs.update(data=torch.utils.data, Dense=torch.nn.Linear)
-    results = [
-        program(SimpleNamespace(**names, stream=np.random.default_rng(0)))
-        for names in (ours, theirs)
-    ]
+    results = []
+    for T, F, nn, optim, data, Dense in (
+        (ng, ng, ng.layer, ng.optimizer, ng.data, ng.layer.Dense),
+        (torch, torch.nn.functional, torch.nn, torch.optim, torch.utils.data, torch.nn.Linear),
+    ):
+        lib = SimpleNamespace(T=T, F=F, nn=nn, optim=optim, data=data, Dense=Dense)
+        lib.stream = np.random.default_rng(0)
+        results.append(program(lib))
     for a, b in zip(*results, strict=True):
         np.testing.assert_allclose(a.numpy(), b.detach().numpy(), 1e-3, 1e-4, strict=True)

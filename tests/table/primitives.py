@@ -158,7 +158,7 @@ CREATION = [
     "T.Tensor(2, 3).zero_(), T.FloatTensor(2).zero_(), T.tensor(T.numel(x)), T.t(x)",
     "T.Tensor([1, 2]), T.FloatTensor([1, 2]), T.LongTensor([[1, 2]]), T.BoolTensor([True])",
     "T.DoubleTensor([1]), T.IntTensor([1]), n.type(T.FloatTensor), mask.byte(), T.Tensor()",
-    "T.tensor([m[:1], m[1:2]]), x.add(0.1, alpha=3), x.sub(0.1, alpha=3)",
+    "T.tensor([T.ones(1), T.zeros(1)]), x.add(0.1, alpha=3), x.sub(0.1, alpha=3)",
 ]
 
 ROWS = ARITHMETIC + ELEMENTARY + LOGIC + PRODUCTS + REDUCTIONS + SHAPES + INDEXING + CREATION

@@ -9,7 +9,7 @@ from typing import Any
 from nanograd import kernels
 from nanograd.autograd.convert import as_tensor, promote
 from nanograd.autograd.dtypes import Array
-from nanograd.autograd.errors import ShapeError
+from nanograd.autograd.errors import DTypeError, ShapeError
 from nanograd.autograd.op import Op, Value
 from nanograd.autograd.tensor import Tensor, method
 
@@ -41,6 +41,8 @@ def matmul(a: Any, b: Any) -> Tensor:
     """
     a, b = promote(a, b)
     _check_product(a.shape, b.shape)
+    if a._array.dtype.kind == "b":
+        raise DTypeError("A product of booleans could not count above 1. Call .float() first.")
     result = MatMul.apply(a if a.ndim > 1 else a.unsqueeze(0), b if b.ndim > 1 else b.unsqueeze(1))
     if a.ndim == 1:
         result = result.squeeze(-2)
