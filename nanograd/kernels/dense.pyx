@@ -12,7 +12,9 @@ from nanograd.kernels.runtime cimport (
     allocate, check_shape, empty_like, float_array, floats, scratch, share_out, strided_array,
     threads_for,
 )
-from nanograd.kernels.vec cimport LANES, ceil_div, load_upto, splat, store_upto, vec
+from nanograd.kernels.vec cimport (
+    LANES, ceil_div, load_upto, prefetch_to_write, splat, store_upto, vec,
+)
 from nanograd.kernels.vecmath cimport IDENTITY, SIGMOID, activation_gradient
 
 cnp.import_array()
@@ -143,6 +145,7 @@ cdef inline void undo_activation(int activation, const Bands* p, Py_ssize_t band
             at = i * n + j
             g = load_upto(p.grad + at, n - j)
             if activation != IDENTITY:
+                prefetch_to_write(p.inner + at + 512)
                 g = activation_gradient(activation, load_upto(p.y + at, n - j), g)
                 store_upto(p.inner + at, g, n - j)
             store_upto(sums + j, load_upto(sums + j, n - j) + g, n - j)

@@ -16,8 +16,8 @@ from libc.string cimport memcpy, memset
 
 from nanograd.kernels.runtime cimport share_out
 from nanograd.kernels.vec cimport (
-    LANES, REGISTERS, at_least, ceil_div, lane_sum, load, load_upto, prefetch, round_up, splat,
-    store, store_upto, transpose, vec,
+    LANES, REGISTERS, at_least, ceil_div, lane_sum, load, load_upto, prefetch, prefetch_to_write,
+    round_up, splat, store, store_upto, transpose, vec,
 )
 from nanograd.kernels.vecmath cimport IDENTITY, RELU, activate
 

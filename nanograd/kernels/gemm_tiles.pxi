@@ -23,7 +23,8 @@ cdef inline void tile(
     cdef float* c = p.c + j
     cdef Py_ssize_t i, v
     for i in range(rows):
-        prefetch(c + i * p.c_row)
+        prefetch_to_write(c + i * p.c_row + 2 * TILE_COLS)
+        prefetch_to_write(c + i * p.c_row)
         for v in range(vecs):
             sums[i][v] = splat(0)
 

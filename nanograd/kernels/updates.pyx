@@ -13,7 +13,8 @@ from nanograd.kernels.runtime cimport (
     allocate, check_shape, float_array, floats, share_out, threads_for,
 )
 from nanograd.kernels.vec cimport (
-    LANES, at_least, ceil_div, keep, less, load_upto, splat, store_upto, vabs, vec, vsqrt,
+    LANES, at_least, ceil_div, keep, less, load_upto, prefetch, prefetch_to_write, splat,
+    store_upto, vabs, vec, vsqrt,
 )
 
 cnp.import_array()
@@ -87,6 +88,8 @@ cdef inline void update_range(
 ) noexcept nogil:
     cdef Py_ssize_t i, whole = stop - (stop - start) % LANES
     for i from start <= i < whole by LANES:
+        prefetch_to_write(p.parameter + i + 512)  # every core has read the weights
+        prefetch(p.gradient + i + 512)
         update(rule, s, p, i, LANES)
     if whole < stop:
         update(rule, s, p, whole, stop - whole)

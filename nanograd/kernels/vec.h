@@ -38,6 +38,7 @@ typedef int32_t ivec;
 #define AS_MASK(comparison) (-(ivec)(comparison))
 #define LANE(v, i) (v)
 #define prefetch(p) ((void)0)
+#define prefetch_to_write(p) ((void)0)
 VEC_FUNCTION vec splat(float x) { return x; }
 VEC_FUNCTION ivec isplat(int32_t x) { return x; }
 VEC_FUNCTION vec to_float(ivec i) { return (float)i; }
@@ -52,6 +53,7 @@ typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
 #define AS_MASK(comparison) (comparison)
 #define LANE(v, i) (v)[i]
 #define prefetch(p) __builtin_prefetch(p)
+#define prefetch_to_write(p) __builtin_prefetch(p, 1)
 #ifdef __clang__
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else

@@ -20,6 +20,7 @@ cdef extern from "vec.h" nogil:
     void store(float* p, vec v)
     void store_upto(float* p, vec v, Py_ssize_t n)
     void prefetch(const float* p)
+    void prefetch_to_write(const float* p)  # also takes the cache line from other cores
 
     ivec less(vec a, vec b)
     ivec less_equal(vec a, vec b)
