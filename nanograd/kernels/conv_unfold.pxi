@@ -98,7 +98,7 @@ cdef int unfolded_forward(Convolution c, ndarray x, ndarray w, ndarray bias, nda
     cdef Unfolding job = Unfolding(c)
     cdef Py_ssize_t image, o, p, rows = job.rows, pixels = job.pixels
     cdef const float* filters = floats(w)
-    cdef const float* shift = floats(bias) if cnp.PyArray_CountNonzero(bias) else NULL
+    cdef const float* shift = floats(bias) if bias.any() else NULL
     cdef const float* matrix
     cdef float* out
     for image in range(c.images):
