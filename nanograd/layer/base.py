@@ -56,6 +56,11 @@ class Layer:
     _buffers: dict[str, bool] = {}  # name -> whether it is saved; replaced, never changed
     _hooks: dict[object, Callable[..., Any]] | None = None
     _pre_hooks: dict[object, Callable[..., Any]] | None = None
+    _built_in = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._built_in = cls.__module__.startswith("nanograd.layer.")
 
     def __init__(self, *, name: str | None = None) -> None:
         if name is not None:  # a subclass may have its own use for the attribute
@@ -169,8 +174,6 @@ class Layer:
     def named_modules(self) -> list[tuple[str, Layer]]:
         """This layer, whose path is "", and every layer inside it, each once."""
         return once_each((path, layer) for path, layer, _ in self._tree())
-
-    named_layers = named_modules
 
     def named_children(self) -> list[tuple[str, Layer]]:
         """The layers directly inside this one, with their names."""

@@ -121,8 +121,6 @@ class Sequential(Layer):
 def is_plain(*layers: Layer) -> bool:
     """Whether these are built-in layers with no hooks, so that skipping their call is safe."""
     for layer in layers:
-        if layer._hooks or layer._pre_hooks or "forward" in layer.__dict__:
-            return False
-        if not type(layer).__module__.startswith("nanograd.layer."):
+        if layer._hooks or layer._pre_hooks or not layer._built_in or "forward" in layer.__dict__:
             return False
     return True
