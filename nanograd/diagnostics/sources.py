@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from nanograd.autograd.errors import DTypeError, GraphError
 from nanograd.autograd.tensor import Tensor
-from nanograd.layer.base import Layer, Parameter, joined
+from nanograd.layer.base import Layer, Parameter, given_name, joined
 
 Source: TypeAlias = Layer | Tensor | Iterable[Any] | Mapping[str, Tensor]
 #: The name of a parameter, the name of its layer, and the parameter or its gradient.
@@ -17,7 +17,7 @@ Named: TypeAlias = tuple[str, str, Tensor]
 
 def layer_names(layers: Iterable[tuple[str, Layer]]) -> list[str]:
     """What reports call each layer: its name or else its path, and both if names repeat."""
-    pairs = [(layer.name or path or type(layer).__name__, path) for path, layer in layers]
+    pairs = [(given_name(layer) or path or type(layer).__name__, path) for path, layer in layers]
     if len({name for name, _ in pairs}) == len(pairs):
         return [str(name) for name, _ in pairs]
     uses = Counter(name for name, _ in pairs)
@@ -37,7 +37,7 @@ def named_tensors(source: Source) -> list[Named]:
     for i, item in enumerate(items):
         name, value = item if type(item) is tuple and len(item) == 2 else (None, item)
         if isinstance(value, Layer):
-            entries = _of_model(value, str(value.name or i) if name is None else str(name))
+            entries = _of_model(value, (given_name(value) or str(i)) if name is None else str(name))
         elif not isinstance(value, Tensor):
             raise _wrong_type(value)
         elif name is not None:

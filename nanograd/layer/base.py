@@ -319,7 +319,7 @@ class Layer:
 
     def describe(self, path: str = "") -> str:
         """This layer on one line, for messages."""
-        label = self.name if isinstance(self.name, str) else path
+        label = given_name(self) or path
         kind = f"{type(self).__name__}({self.extra_repr()})"
         return f"layer {label!r}, {kind}" if label else f"layer {kind}"
 
@@ -348,3 +348,8 @@ def refuse_input(layer: Layer, *settings: Any) -> None:
                 f"{kind}(...) builds a layer, and got data of shape {value.shape} for a setting. "
                 f"Build it first and then call it: layer = {kind}(), and later layer(...)."
             )
+
+
+def given_name(layer: Layer) -> str | None:
+    """The layer's ``name``, unless a subclass uses that attribute for something else."""
+    return layer.name if isinstance(layer.name, str) else None

@@ -25,7 +25,7 @@ from nanograd.diagnostics.doctor.places import NOWHERE, here, variable_name
 from nanograd.diagnostics.doctor.program import Derived, Step
 from nanograd.diagnostics.doctor.records import Leaf, Model, Site
 from nanograd.diagnostics.sources import layer_names, named_tensors
-from nanograd.layer.base import Layer, Parameter
+from nanograd.layer.base import Layer, Parameter, given_name
 
 LONGEST_DERIVATION = 4  # untracked ops in a row; a running total would go on for ever
 CLOSE_CALLS = 32
@@ -67,14 +67,14 @@ class NoteTaker(Observer):
     def meet(self, layer: Layer) -> Model:
         """Name a model, its layers and its parameters. A part of a known model keeps its names."""
         models, key = self.models, id(layer)
-        named = layer.named_layers()
+        named = layer.named_modules()
         for model in list(models.values()):
             if key in model.names and (whole := model.layer()):
-                if any(layer is part for _, part in whole.named_layers()):
+                if any(layer is part for _, part in whole.named_modules()):
                     models[key] = model
                     weakref.finalize(layer, models.pop, key, None)
                     return model
-        title = layer.name or variable_name(layer) or type(layer).__name__
+        title = given_name(layer) or variable_name(layer) or type(layer).__name__
         if title == type(layer).__name__ and len(named) == 1:
             title += f"({layer.extra_repr()})"
         names = {id(each): name for (_, each), name in zip(named, layer_names(named), strict=True)}
@@ -228,7 +228,7 @@ def _from_graph(step: Step) -> bool:
 
 def _mode_sensitive(root: Layer, model: Model) -> str | None:
     """A layer in the same mode as ``root`` whose result depends on that mode."""
-    for _, layer in root.named_layers():
+    for _, layer in root.named_modules():
         kinds = {each.__name__ for each in type(layer).mro() if each.__module__[:9] == "nanograd."}
         if "Dropout" in kinds:
             sensitive = getattr(layer, "p", 0) > 0
