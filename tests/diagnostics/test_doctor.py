@@ -50,7 +50,11 @@ def test_each_code_comes_first_and_alone(code):
 
 
 @pytest.mark.parametrize(
-    "program", [each for each in PROGRAMS if each.group == "lookalikes"], ids=lambda x: x.name
+    "program",
+    [
+        pytest.param(each, id=each.name, marks=[pytest.mark.slow] * (i % 2))
+        for i, each in enumerate(each for each in PROGRAMS if each.group == "lookalikes")
+    ],
 )
 def test_lookalikes_get_no_finding(program):
     assert corpus.examine(program)[1].findings == []

@@ -152,6 +152,8 @@ def _rate_too_high(case: Case, lab: Laboratory) -> Finding | None:
         return None
     if accident and not case.diverged and accident.number > 5 and losses.last[-1] < losses.first[0]:
         return None  # it was going well
+    if not (accident or case.diverged) and case.objective.updates < 20:
+        return None  # too soon to say
     trials: dict[float, float] = {}
     wild = accident or losses.highest > 1.5 * losses.first[0]
     for factor in (10.0**-power for power in range(1, 7 if wild else 3)):
