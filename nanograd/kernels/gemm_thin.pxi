@@ -1,6 +1,8 @@
 # The parts of gemm.pyx for products with few rows or few columns, such as a batch of one.
 
 cdef enum:
+    ADDED_ROWS = 6  # more streams than the L1 cache has ways would evict each other
+    ADDED_COLS = 4096
     DOT_ROWS = 3
     DOT_COLS = 4
     DOT_DEPTH = 2048
@@ -67,8 +69,8 @@ cdef void by_dot_products(const Product* whole, Py_ssize_t depth) noexcept nogil
         activate_rows(whole)
 
 
-cdef inline void add_rows(int count, const Product* p, Py_ssize_t first) noexcept nogil:
-    cdef vec[8] weights
+cdef inline void add_rows(int count, const Product* p, Py_ssize_t first, float* out) noexcept nogil:
+    cdef vec[ADDED_ROWS] weights
     cdef vec total
     cdef const float* b = p.b.data + first * p.b.row
     cdef Py_ssize_t i, j
@@ -78,23 +80,24 @@ cdef inline void add_rows(int count, const Product* p, Py_ssize_t first) noexcep
         total = weights[0] * load_upto(b + j, p.n - j)
         for i in range(1, count):
             total += weights[i] * load_upto(b + i * p.b.row + j, p.n - j)
-        store_upto(p.c + j, load_upto(p.c + j, p.n - j) + total, p.n - j)
+        store(out + j, load(out + j) + total)
 
 
-cdef void by_adding_rows(const Product* p, Py_ssize_t unused) noexcept nogil:
+cdef void by_adding_rows(const Product* whole, Py_ssize_t unused) noexcept nogil:
     """For one row: it is a weighted sum of B's rows, which are read once, in memory order."""
-    cdef Py_ssize_t j, first, whole = p.k - p.k % 8
-    if not p.accumulate:
-        memset(p.c, 0, p.n * sizeof(float))
-    if p.bias:
-        for j in range(p.n):
-            p.c[j] += p.bias[j]
-    for first in range(0, whole, 8):
-        add_rows(8, p, first)
-    for first in range(whole, p.k):
-        add_rows(1, p, first)
-    if p.activation != IDENTITY:
-        activate_rows(p)
+    cdef float* sums = aligned_packing_space()  # in C, threads would fight over neighbouring lines
+    cdef Py_ssize_t j, first, grouped = whole.k - whole.k % ADDED_ROWS
+    cdef Product p
+    for j from 0 <= j < whole.n by ADDED_COLS:
+        p = part(whole, 0, 1, j, ADDED_COLS)
+        memset(sums, 0, round_up(p.n, LANES) * sizeof(float))
+        for first from 0 <= first < grouped by ADDED_ROWS:
+            add_rows(ADDED_ROWS, &p, first, sums)
+        for first in range(grouped, p.k):
+            add_rows(1, &p, first, sums)
+        write_ragged(&p, sums, 0, splat(-INFINITY))
+    if whole.activation != IDENTITY:
+        activate_rows(whole)
 
 
 cdef inline void write_column(const Product* p, Py_ssize_t j, const float* sums) noexcept nogil:

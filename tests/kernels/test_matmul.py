@@ -35,7 +35,8 @@ def test_matmul_agrees_with_float64(instruction_set, data, m, n, k, batches):
 
 #: Large enough, in one way each, to need several blocks or to take a path for thin products.
 LARGE = [
-    (61, 401, 331), (13, 2100, 50), (1, 300, 2500), (4, 70, 2100), (12, 200, 130), (1100, 1, 70),
+    (61, 401, 331), (13, 2100, 50), (1, 300, 2500), (1, 4200, 20), (4, 70, 2100), (12, 200, 130),
+    (1100, 1, 70),
     (600, 2, 33), (530, 4, 400), (1, 1, 5000), (110, 130, 700), (700, 40, 1),
 ]  # fmt: skip
 
