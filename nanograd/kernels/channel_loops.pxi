@@ -115,6 +115,13 @@ cdef struct Block:
     Py_ssize_t images, channels, pixels, stride
 
 
+cdef inline void prefetch_row(Block k, const float* row) noexcept nogil:
+    """Ask for the block's row two images on."""
+    cdef Py_ssize_t j
+    for j from 0 <= j < k.channels * k.pixels by 16:
+        prefetch(row + 2 * k.stride + j)
+
+
 cdef void block_sums(
     Block k, const float* a, const float* a0, const float* b, const float* b0, Sums* result
 ) noexcept nogil:
@@ -134,6 +141,8 @@ cdef void block_sums(
         for j in range(c * k.pixels, (c + 1) * k.pixels):
             a_origin[j], b_origin[j], sum_a[j], sum_ab[j] = a0[c], b0[c], 0, 0
     for image in range(k.images):
+        prefetch_row(k, a)
+        prefetch_row(k, b)
         for j in range(columns):
             sum_a[j] += a[j] - a_origin[j]
             sum_ab[j] += (a[j] - a_origin[j]) * (b[j] - b_origin[j])
@@ -168,7 +177,10 @@ cdef void block_combine(
             shift[j], scale[j] = lines[c].shift, lines[c].scale
     for image in range(k.images):
         at = image * k.stride
+        prefetch_row(k, x + at)
+        prefetch_row(k, out + at)
         if g:
+            prefetch_row(k, g + at)
             for j in range(columns):
                 out[at + j] = (x[at + j] - mean[j]) * slope[j] + shift[j] + g[at + j] * scale[j]
         else:

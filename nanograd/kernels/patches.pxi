@@ -47,18 +47,19 @@ cdef void scatter_edge(
     """The reverse of gather_edge."""
     cdef Py_ssize_t lane, j
     cdef float* to
+    cdef float value
     cdef vec run
     for lane in range(LANES):
         if lanes.low[lane] <= i <= lanes.high[lane] - LANES:
             to, run = image + (lanes.start[lane] + i), load(square + lane * LANES)
             store(to, run + load(to) if add else run)
             continue
-        for j in range(max(lanes.low[lane] - i, 0), min(lanes.high[lane] - i, LANES)):
-            to = image + (lanes.start[lane] + i + j)
-            if add:
-                to[0] += square[lane * LANES + j]
-            else:
-                memcpy(to, &square[lane * LANES + j], sizeof(float))
+        for j in range(LANES):  # with other bounds, compilers call memcpy for these few floats
+            if i + j >= lanes.high[lane]:
+                break
+            if i + j >= lanes.low[lane]:
+                to, value = image + (lanes.start[lane] + i + j), square[lane * LANES + j]
+                to[0] = to[0] + value if add else value
 
 
 @cython.internal
@@ -154,6 +155,16 @@ cdef class Patches:
             if band == self.cut.bands:
                 image, band = image + 1, 0
 
+    @cython.final
+    cdef void advance(self, Py_ssize_t slab, Py_ssize_t pack, Lanes* lanes) noexcept nogil:
+        """Locate a slab's packs in turn. Full packs of whole images differ only in their start."""
+        cdef Py_ssize_t lane, index = slab * self.cut.depth + pack
+        if pack == 0 or self.cut.bands > 1 or (index + 1) * LANES > self.cut.images:
+            self.locate(index, lanes)
+        else:
+            for lane in range(LANES):
+                lanes.start[lane] += LANES * self.channels * self.height * self.width
+
     cdef void pack(
         self, Py_ssize_t slab, Py_ssize_t first, Py_ssize_t count, float* buffer
     ) noexcept nogil:
@@ -161,7 +172,7 @@ cdef class Patches:
         cdef Lanes lanes
         cdef Py_ssize_t pack, channel
         for pack in range(self.cut.depth):
-            self.locate(slab * self.cut.depth + pack, &lanes)
+            self.advance(slab, pack, &lanes)
             for channel in range(count):
                 self.pack_channel(
                     &lanes, first + channel, buffer + channel * self.plane + pack * self.size
@@ -174,7 +185,7 @@ cdef class Patches:
         cdef Lanes lanes
         cdef Py_ssize_t pack, channel
         for pack in range(self.cut.depth):
-            self.locate(slab * self.cut.depth + pack, &lanes)
+            self.advance(slab, pack, &lanes)
             for channel in range(count):
                 self.unpack_channel(
                     &lanes, first + channel, buffer + channel * self.plane + pack * self.size
