@@ -38,6 +38,10 @@ docs: .venv/has-docs  ## run every lesson, and write the manual to docs/_build/h
 benchmark: .venv/has-benchmark  ## time nanograd beside PyTorch, JAX and NumPy
 	$(BIN)/python -m benchmarks
 
+benchmark-more: .venv/has-benchmark  ## the sweeps, and the cost of the diagnostics and the Trainer
+	status=0; for name in functions import_time sweep_dense sweep_conv sweep_sequence diagnostics \
+	  trainer; do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
+
 doctor-score: build  ## score the doctor on the planted faults and their healthy twins
 	$(BIN)/python -m tests.diagnostics.corpus
 

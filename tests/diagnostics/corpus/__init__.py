@@ -45,7 +45,8 @@ def healthy(train):
 def programs():
     for module in MODULES:
         importlib.import_module(f"{__name__}.{module}")
-    return list({each.name: each for each in _programs}.values())
+    unique = {each.name: each for each in _programs}.values()
+    return sorted(unique, key=lambda each: MODULES.index(each.group))  # whatever imported first
 
 
 def run(program, seed=0):
