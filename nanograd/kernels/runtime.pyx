@@ -23,8 +23,15 @@ cdef extern from *:
     #else
     #define SANITIZING 0
     #endif
+    #ifdef __linux__
+    #include <sys/mman.h>
+    #define ask_for_huge_pages(p, size) madvise((void *)((size_t)(p) & -4096), size, MADV_HUGEPAGE)
+    #else
+    #define ask_for_huge_pages(p, size) ((void)0)
+    #endif
     """
     bint HAS_AVX2, HAS_AVX512, SANITIZING
+    void ask_for_huge_pages(void* p, size_t size)
 
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct PyDataMemAllocator:
@@ -56,6 +63,7 @@ include "threading.pxi"
 cdef enum:
     ALIGNMENT = 64  # a cache line
     SMALLEST_POOLED = 1024
+    HUGE_BLOCK = 4 * 1024 * 1024
     MOST_IDLE_BLOCKS = 256
     MOST_IDLE_BYTES = 256 * 1024 * 1024
 
@@ -85,6 +93,8 @@ cdef void* take_block(void* context, size_t size) noexcept:
     cdef char* allocation = <char*>malloc(size + sizeof(Header) + ALIGNMENT)
     if allocation == NULL:
         return NULL
+    if size >= HUGE_BLOCK:  # one page fault in place of 512, for blocks too large to keep
+        ask_for_huge_pages(allocation, size)
     cdef char* data = allocation + sizeof(Header)
     data += ALIGNMENT - <size_t>data % ALIGNMENT
     (<Header*>data - 1)[0] = Header(allocation, size)
