@@ -78,7 +78,8 @@ def load_checkpoint(
     model, it restores the random stream too. A file that is damaged or does not fit raises
     :class:`CheckpointError` and changes nothing. PyTorch's safetensors files load as well.
 
-    :param strict: if False, pass over weights that only the file or only the model has.
+    :param strict: if False, pass over weights that only the file or only the model has. At least
+        one must match.
     """
     _check_arguments("load_checkpoint", model, optimizer, schedule, loader)
     contents = read(path)
@@ -225,6 +226,11 @@ def unpack(
                 raise CheckpointError(f"It holds no {name}. Load it without one.")
         weights = {key: array for key, array in contents.arrays.items() if not key.startswith(OURS)}
         values, _ = matched(model, weights, strict)
+        if weights and not values:
+            raise CheckpointError(
+                f"None of its weights, such as {min(weights)!r}, is in the model, so even "
+                "strict=False would load nothing. Build the model as it was when saved."
+            )
         if optimizer is not None:
             state = _by_name(contents, optimizer, model)
         # Each part loads whole or not at all. If a later one refuses, the earlier ones go back.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nanograd.autograd.dtypes import Array
+from nanograd.diagnostics.drawing import legend, pyplot
 from nanograd.training.checkpoint import OURS
 
 if TYPE_CHECKING:
@@ -42,8 +43,6 @@ class History:
 
     def plot(self) -> Figure:
         """The training and validation loss, the metrics if any, and the learning rate."""
-        from nanograd.diagnostics.plots import pyplot
-
         rows = 3 if self.metrics else 2
         figure, axes = pyplot().subplots(
             rows,
@@ -57,12 +56,12 @@ class History:
         if validated:
             axes[0].plot(validated, self.validation_loss, "o-", markersize=3, label="validation")
         axes[0].set(ylabel="loss", yscale="log" if min(self.loss, default=0) > 0 else "linear")
-        axes[0].legend()
-        for name, values in self.metrics.items():
-            axes[1].plot(validated, values, "o-", markersize=3, label=name.replace("$", r"\$"))
+        legend(axes[0])
         if self.metrics:
+            for values in self.metrics.values():
+                axes[1].plot(validated, values, "o-", markersize=3)
             axes[1].set_ylabel("validation")
-            axes[1].legend()
+            legend(axes[1], list(zip(axes[1].lines, self.metrics, strict=True)))
         axes[-1].plot(steps, self.lr)
         axes[-1].set(xlabel="step", ylabel="learning rate")
         return figure

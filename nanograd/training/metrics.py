@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from nanograd.autograd.convert import as_tensor
@@ -10,6 +11,8 @@ from nanograd.autograd.errors import ShapeError
 
 def accuracy(scores: Any, labels: Any) -> float:
     """The share of rows whose highest score, along dim 1, is for the right label.
+
+    It is NaN if a score is, since that row has no highest.
 
     >>> ng.training.accuracy([[0.1, 2.0], [3.0, 0.5]], [1, 1])
     0.5
@@ -20,4 +23,6 @@ def accuracy(scores: Any, labels: Any) -> float:
             f"accuracy got scores of shape {scores.shape} and labels of shape {labels.shape}. It "
             "takes (N, classes) and (N,). For one logit a row, use ((scores > 0) == labels).mean()."
         )
+    if scores.isnan().any():
+        return math.nan
     return float((scores.argmax(1) == labels).double().mean())

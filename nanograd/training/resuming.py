@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from nanograd.autograd.errors import DTypeError, RangeError
@@ -66,6 +68,19 @@ def _starting_point(trainer: Trainer, train: DataLoader, resume: bool) -> Conten
             "Trainer has none. Build it as it was when saved."
         )
     return contents
+
+
+@contextmanager
+def place_kept(loader: Any) -> Iterator[None]:
+    """A callback may loop over the training loader. The checkpoint must not save *its* place."""
+    if not isinstance(loader, DataLoader):
+        yield
+        return
+    place = loader._next_loop, loader._next_batch
+    try:
+        yield
+    finally:
+        loader._next_loop, loader._next_batch = place
 
 
 def _packed(trainer: Trainer, train: DataLoader, so_far: history.History) -> Contents:

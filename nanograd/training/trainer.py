@@ -171,8 +171,9 @@ class Trainer:
                 self._convergence.record(loss)
                 if isinstance(self.schedule, ReduceOnPlateau):
                     self.schedule.step(loss)
-            for callback in self.callbacks:
-                callback(self)
+            with resuming.place_kept(train):
+                for callback in self.callbacks:
+                    callback(self)
             if self.step % self.checkpoint_every == 0:
                 self._save(train)
             bar.set_postfix_str(f"loss {self.history.loss[-1]:.4g}", refresh=False)

@@ -308,3 +308,38 @@ def test_savers_and_a_reader_can_share_a_path(path):
 def test_a_killed_save_leaves_a_whole_checkpoint():
     script = Path(__file__).parents[2] / "scripts" / "kill_while_saving.py"
     assert b"each of 30 kills" in subprocess.check_output([sys.executable, script, "30"])
+
+
+def test_a_lenient_load_that_matches_nothing_is_refused(tmp_path):
+    save_checkpoint(tmp_path / "file", Dense(2, 2))
+    with pytest.raises(CheckpointError, match="None of its weights, such as 'bias'"):
+        load_checkpoint(tmp_path / "file", ng.layer.Sequential(Dense(2, 2)), strict=False)
+
+
+def test_the_names_in_version_1_stay():
+    """Files hold these attributes by name. One more, or one renamed, would refuse older files."""
+    weights = [ng.ones(1, requires_grad=True)]
+    for kind, names in {
+        "SGD": "momentum dampening nesterov",
+        "Adam": "betas eps amsgrad",
+        "AdamW": "betas eps amsgrad",
+        "RMSprop": "alpha eps momentum centered",
+        "Adagrad": "lr_decay eps initial_accumulator_value",
+    }.items():
+        optimizer = getattr(ng.optimizer, kind)(weights, lr=0.1)
+        (group,) = optimizer.state_dict()["param_groups"]
+        assert set(group) == {"params", "lr", "weight_decay", "maximize", *names.split()}
+    plateau = "mode threshold_mode factor min_lr patience cooldown threshold best bad_steps resting"
+    for schedule, names in {
+        ng.optimizer.ExponentialDecay(optimizer, 0.5, 2): "decay_rate decay_steps staircase",
+        StepDecay(optimizer, 2): "step_size gamma",
+        ng.optimizer.CosineDecay(optimizer, 5): "T_max eta_min warmup_steps",
+        ReduceOnPlateau(optimizer): plateau,
+    }.items():
+        assert set(schedule.state_dict()) == {
+            "type",
+            "steps",
+            "base_rates",
+            "rates",
+            *names.split(),
+        }

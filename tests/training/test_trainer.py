@@ -340,3 +340,29 @@ OPTIMIZER = SGD(MODEL.parameters(), lr=0.1)
 def test_slips_are_refused_by_name(slip, words):
     with pytest.raises(ng.NanogradError, match=words):
         slip()
+
+
+def test_a_callback_that_reads_the_training_loader_does_not_spoil_resuming(tmp_path):
+    def losses(*stops):
+        for i, steps in enumerate(stops):
+            trainer, train, _ = runs.build(checkpoint=tmp_path / str(len(stops)))
+            trainer.callbacks.append(lambda _, train=train: list(train))
+            history = trainer.fit(train, steps=steps, resume=i > 0)
+        return history.loss
+
+    assert losses(3, 9, 16) == losses(16)
+
+
+def test_nan_scores_have_no_accuracy():
+    assert np.isnan(accuracy([[np.nan, np.nan], [1.0, 0.0]], [0, 0]))
+
+
+def test_a_metrics_name_is_drawn_as_it_is():
+    plt, names = pytest.importorskip("matplotlib.pyplot"), ["_hidden", r"a\$b$"]
+    trainer = line(metrics=dict.fromkeys(names, ng.l1_loss))
+    figure = trainer.fit(points(), points(), steps=2).plot()
+    texts = figure.axes[1].get_legend().get_texts()
+    plt.close(figure)
+    assert [(text.get_text(), text.get_parse_math()) for text in texts] == [
+        (name, False) for name in names
+    ]
