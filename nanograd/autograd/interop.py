@@ -116,6 +116,8 @@ def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Arra
 @method
 def __reduce__(self: Tensor) -> tuple[Any, ...]:
     """Copies and pickles leave the graph behind. As in PyTorch, a Parameter's has no gradient."""
+    for observer in state.observers:
+        observer.value_read(self)
     attributes = {name: value for name, value in vars(self).items() if not name.startswith("_")}
     attributes["_requires_grad"] = self._requires_grad and self.is_leaf
     if type(self) is Tensor and self._grad is not None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import linecache
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,7 +43,7 @@ def refusal(problem: str, line: tuple[str, int] = ("", 0)) -> ExportError:
 
 
 def _users_line() -> tuple[str, int]:
-    frames, _ = user_frames()
+    frames = [frame for frame in user_frames()[0] if frame[0] != copy.__file__]
     return frames[-1][:2] if frames else ("", 0)
 
 
@@ -56,6 +58,20 @@ class EvalMode(Observer):
             for _, inner in layer.named_modules():
                 self.modes.setdefault(id(inner), (inner, inner.training))
             layer.eval()
+
+    def op_started(self, op: Op, inputs: Sequence[Tensor]) -> None:
+        """``model.forward(x)`` is not a layer's call, so it shows only on the stack."""
+        frame: Any = sys._getframe(1)
+        while frame is not None and frame.f_code is not call.__code__:
+            if "training" in frame.f_code.co_names:
+                layer = frame.f_locals.get("self")
+                if isinstance(layer, Layer) and layer.training and id(layer) not in self.modes:
+                    raise refusal(
+                        f"{frame.f_code.co_qualname} is called directly, so its layer is still "
+                        "in training mode. Call model.eval() first",
+                        (frame.f_code.co_filename, frame.f_lineno),
+                    )
+            frame = frame.f_back
 
     def stop(self) -> None:
         super().stop()
@@ -134,8 +150,9 @@ class Recording(Observer):
         if step and step.from_input:
             self.refused = refusal(
                 f"a value of shape {tensor.shape} that depends on the input is read into Python, "
-                "as .item(), .numpy(), float(), `if` and most NumPy functions do. The file would "
-                "keep the example's value. Stay with tensor ops, and choose with ng.where",
+                "as .item(), .numpy(), float(), `if`, deepcopy and most NumPy functions do. The "
+                "file would keep the example's value. Stay with tensor ops, choose with ng.where "
+                "and copy with .clone()",
                 _users_line(),
             )
             raise self.refused

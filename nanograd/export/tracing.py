@@ -62,8 +62,7 @@ def trace(
     owner = getattr(fn, "__self__", fn)  # a method such as model.predict is not a layer's call
     if name is None:
         name = getattr(owner, "name", None) or getattr(owner, "__name__", type(owner).__name__)
-    if inputs is None and all(isinstance(c, str) for c in getattr(example, "columns", [None])):
-        inputs = example.columns
+    inputs = _input_names(example[0] if isinstance(example, tuple) else example, inputs)
 
     with unobserved(), no_grad(), EvalMode() as mode:
         if isinstance(owner, Layer):
@@ -88,6 +87,20 @@ def _example_arrays(example: Any) -> list[Array]:
             "input needs the same number of rows in dim 0, and at least one."
         )
     return arrays
+
+
+def _input_names(example: Any, given: Iterable[str] | None) -> Iterable[str] | None:
+    """The example is read by position, and the file will read a frame by name: they must agree."""
+    labels = list(getattr(example, "columns", [None]))
+    if given is None:
+        return labels if all(isinstance(label, str) for label in labels) else None
+    names = [given] if isinstance(given, str) else list(given)
+    if any(name in labels and name != label for name, label in zip(names, labels, strict=False)):
+        raise ExportError(
+            f"inputs={names} and the example's columns, {labels}, are in different orders. Put "
+            "both in the order in which the function reads them, as in example[inputs]."
+        )
+    return names
 
 
 def _columns(what: str, names: Iterable[str] | None, value: Value) -> list[str]:

@@ -150,7 +150,7 @@ def test_verification_catches_a_wrong_rule(wrong, monkeypatch):
 @pytest.mark.parametrize("example", [np.zeros((1, 4)), np.ones((3, 4))])
 def test_a_hidden_copy_is_caught_even_if_the_example_is_uniform(example):
     with pytest.raises(ExportError, match="does not match"):
-        trace(lambda x: copy.deepcopy(x) * 2, example)
+        trace(lambda x: ng.tensor(x._array) * 2, example)
 
 
 def test_an_op_of_ones_own_may_prepare_a_weight(exported):
@@ -206,3 +206,31 @@ def test_later_training_does_not_reach_the_trace():
     traced, before = trace(model, x), model(x).numpy()
     model.weight.data.zero_()
     np.testing.assert_allclose(traced(x), before, atol=1e-6)
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda x: copy.deepcopy(x.data)])
+def test_a_copy_of_one_row_of_tokens_is_not_baked_in(copied):
+    with pytest.raises(ExportError, match=r"clone.*\n.*test_tracing"):
+        trace(lambda x: copied(x) + 1, ng.tensor([[1, 2, 3]]))
+
+
+def test_a_forward_that_is_called_directly_is_not_traced_in_training_mode():
+    class Classifier(Layer):
+        def forward(self, x):
+            scores = x * 2
+            return scores if self.training else scores.softmax(1)
+
+    model, x = Classifier(), rows(3)
+    with pytest.raises(ExportError, match=r"Classifier\.forward is called directly"):
+        trace(lambda x: model.forward(x), x)
+    model.eval()
+    np.testing.assert_allclose(trace(lambda x: model.forward(x), x)(x), model(x), rtol=1e-5)
+
+
+def test_column_names_agree_with_the_examples():
+    frame = pytest.importorskip("pandas").DataFrame({"a": [1.0, 2.0], "b": [5.0, 7.0]})
+    with pytest.raises(ExportError, match="different orders"):
+        trace(lambda x: x[:, 0], frame, inputs=["b", "a"])
+    assert trace(lambda x: x[:, 0], frame, inputs=["v", "i"]).inputs == ["v", "i"]
+    model = trace(lambda x, z: x[:, 0] + z, (frame, np.zeros(2)))
+    assert model(frame[["b", "a"]], np.zeros(2)).tolist() == [1, 2]
