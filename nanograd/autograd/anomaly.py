@@ -17,6 +17,7 @@ from nanograd.autograd.errors import NanogradError
 from nanograd.autograd.modes import _GradMode, state
 from nanograd.autograd.observer import Observer
 from nanograd.autograd.op import Node, Op
+from nanograd.autograd.ops.indexing import SetItem
 from nanograd.autograd.tensor import Tensor
 from nanograd.autograd.walk import Patch, ops_behind
 
@@ -42,7 +43,10 @@ class _Detector(Observer):
         vars(op)["_call"] = call
         # The Inf or NaN in an input remembers its source, which may lie many ops back.
         call.sources = [vars(x._node or x).get("_source") for x in inputs]
-        if is_finite(result) or in_backward:  # op_backward checks what a derivative computes
+        finite = is_finite(result)
+        if finite and isinstance(op, SetItem):  # or filling N rows would keep N copies of them all
+            call.inputs = []
+        if finite or in_backward:  # op_backward checks what a derivative computes
             return
         if has_nan(result):
             if (made := call.new_nans(result)).any():

@@ -196,7 +196,9 @@ def __setitem__(self: Tensor, key: Any, value: Any) -> None:
     _refuse_view(self, "Item assignment")
     value = as_tensor(value, self.dtype)
     if _is_recorded(self, value):
-        _become(self, indexing.with_item(self, key, value, in_place=not state.observers))
+        # The doctor keeps an op's untracked inputs, and anomaly mode and tracing keep them all.
+        kept = bool(state.observers) and (self._node is None or every_op_wanted())
+        _become(self, indexing.with_item(self, key, value, in_place=not kept))
     else:
         indexing.write_item(self, key, value)
 

@@ -13,6 +13,7 @@ import nanograd as ng
 from nanograd.autograd.modes import state
 from nanograd.autograd.observer import Observer
 from nanograd.diagnostics import Finding, Report, watch
+from nanograd.diagnostics.doctor.program import Program
 from nanograd.diagnostics.doctor.records import Curve
 from nanograd.diagnostics.doctor.report import HINTS
 from nanograd.layer import BatchNorm2d, Conv2d, Dense, Dropout, Flatten, ReLU, Sequential
@@ -308,3 +309,31 @@ def test_a_sweep_lets_old_models_go():
     gc.collect()
     assert weights[0]() is None
     assert run.report().healthy
+
+
+def test_anomaly_mode_does_not_hide_the_cause_of_a_divergence():
+    model, x = Sequential(Dense(4, 8), ReLU(), Dense(8, 1)), ng.randn(32, 4)
+    with pytest.raises(ng.AnomalyError), watch(model) as run, ng.detect_anomaly():
+        fit(model, SGD(model.parameters(), lr=100), [(x, x[:, :1])] * 50, ng.mse_loss)
+    assert codes(run) == ["learning-rate-high", "non-finite"]
+
+
+def test_filling_rows_copies_once_and_replays_rightly():
+    w, buffers = ng.tensor([0.5, -1.0], requires_grad=True), []
+    with watch(w) as run:
+        x = ng.zeros(16, 2)
+        for i in range(16):
+            x[i] = w * i
+            buffers.append(x._array.ctypes.data)
+        squares = x * x  # it saves x, so the next write must leave that array alone
+        x[3] = w
+        (squares + x).sum().backward()
+    assert len(set(buffers)) == 1
+    assert w.grad.tolist() == [2480 * 0.5 + 118, -2480 + 118]
+
+    (objective,) = run._recorder.objectives.values()
+    program, twin = Program(objective.roots[0]), w.detach().clone().requires_grad_()
+    values = program.replay(dict.fromkeys(program.leaves, twin))
+    values[program.root].backward()
+    assert ng.equal(twin.grad, w.grad)
+    assert not values[next(s for s in program.steps if s.name == "SetItem")].numpy().any()

@@ -94,9 +94,12 @@ class Watch:
         with _leaving_no_trace():
             findings = [self._crash] if self._crash else []
             findings += loop_checks.check(recorder, followed, chosen)
-            explained = any(each.code not in SIDE_ISSUES for each in findings)
+            known = {each.code for each in findings} - SIDE_ISSUES
             for objective in followed:
-                findings += _examine(Case(objective, recorder), explained)
+                case = Case(objective, recorder)
+                # The NaN at which anomaly mode stops a diverging run is only a symptom.
+                symptom = known == {"non-finite"} and case.diverged
+                findings += _examine(case, explained=bool(known) and not symptom)
         # The same fault can show in several losses, or in each model of a sweep.
         distinct = {each.code: each for each in reversed(findings)}
         ranks = sorted(HINTS, key=lambda code: code in SIDE_ISSUES)

@@ -13,6 +13,7 @@ import numpy as np
 from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import GraphError
 from nanograd.autograd.op import Op
+from nanograd.autograd.ops.indexing import SetItem
 from nanograd.autograd.tensor import Tensor, wrap
 from nanograd.diagnostics.doctor.places import Place
 
@@ -40,8 +41,11 @@ class Step:
         return self.kind.__name__
 
     def run(self, *inputs: Tensor) -> Tensor:
+        settings = self.settings
+        if self.kind is SetItem:  # the loop may have reused its array, but a replay keeps them all
+            settings = settings | {"in_place": False}
         try:
-            return self.kind.apply(*inputs, **self.settings)
+            return self.kind.apply(*inputs, **settings)
         except Exception as error:  # a shape depended on the weights, or a user's op objects
             raise GraphError(f"{self.name} cannot be replayed on these inputs.") from error
 
