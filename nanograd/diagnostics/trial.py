@@ -5,11 +5,27 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from nanograd.autograd.errors import DTypeError
-from nanograd.autograd.observer import unobserved
+from nanograd.autograd.errors import DTypeError, GraphError
+from nanograd.autograd.observer import Observer, unobserved
 from nanograd.autograd.random import generator
 from nanograd.layer.base import Layer
+
+
+class _KeepOff(Observer):
+    """``deepcopy`` shares functions, so a lambda in the copy still calls the original's layers."""
+
+    def __init__(self, model: Layer) -> None:
+        self.paths = {id(layer): path for path, layer in model.named_modules()}
+
+    def layer_entered(self, layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if id(layer) in self.paths and layer.state_dict():
+            raise GraphError(
+                "This runs on a copy of the model, but a function in it called the original's "
+                f"{layer.describe(self.paths[id(layer)])}. Replace that lambda or inner function "
+                "with a method or a Sequential."
+            )
 
 
 @contextmanager
@@ -20,7 +36,7 @@ def trial(model: Layer) -> Iterator[Layer]:
     stream = generator().bit_generator
     saved = stream.state
     try:
-        with unobserved():
+        with unobserved(), _KeepOff(model):
             yield copy.deepcopy(model)
     finally:
         stream.state = saved

@@ -253,3 +253,19 @@ def test_the_profile_charges_each_second_once(monkeypatch):
     assert times.ops == [d.OpTime("Crawl.step", 1, update=100), d.OpTime("Slow", 2, 3, 10)]
     assert (times.total, times.other) == (1113, 1000)
     assert "Slow" in str(times) and {"Slow", "time (ms)"} <= set(texts(times.plot()))
+
+
+def test_a_lambda_cannot_lead_the_copy_back_to_the_model():
+    class Net(ng.layer.Layer):
+        def __init__(self):
+            super().__init__()
+            self.norm = ng.layer.BatchNorm1d(2)
+            self.body = lambda x: self.norm(x).relu()
+
+        def forward(self, x):
+            return self.body(x)
+
+    model = Net()
+    with pytest.raises(ng.GraphError, match=r"original's .*norm"):
+        ng.diagnostics.activation_stats(model, ng.randn(8, 2))
+    assert model.norm.num_batches_tracked == 0
