@@ -4,6 +4,8 @@ import argparse
 import math
 from collections.abc import Callable
 
+LEARNING_RATE = 0.1
+
 
 def add_training_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -11,7 +13,8 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     add("--download", action="store_true", help="fetch all of MNIST, into DIR or your cache")
     add("--epochs", type=integer(1), default=10, metavar="N", help="default: 10")
     add("--batch-size", type=integer(1), metavar="N", help="default: 256, or 32 on the sample")
-    add("--lr", type=positive_number, default=0.1, metavar="X", help="learning rate (default: 0.1)")
+    rate = f"learning rate (default: {LEARNING_RATE})"
+    add("--lr", type=positive_number, default=LEARNING_RATE, metavar="X", help=rate)
     add("--seed", type=integer(0), default=0, metavar="N", help="fixes the run (default: 0)")
 
 

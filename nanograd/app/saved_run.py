@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--resume", action="store_true", help="go on from FILE, at its rate unless --lr is given")
     add("--overwrite", action="store_true", help="start afresh even though FILE exists")
-    parser.set_defaults(lr=None, usual_lr=parser.get_default("lr"))
+    parser.set_defaults(lr=None)  # to tell whether --lr was given
 
 
 class SavedRun:
@@ -38,6 +38,11 @@ class SavedRun:
         elif self.path is not None:
             if check_writable(self.path).exists() and not args.overwrite:
                 raise FileExistsError(f"{self.path} exists. Add --resume, or --overwrite.")
+
+    @property
+    def epochs(self) -> int:
+        """How many whole epochs are done."""
+        return self.step // len(self.loader)
 
     def saving(self, losses: Iterable[float]) -> Iterator[float]:
         """Pass on an epoch's losses, and save at its end, or between two steps after Ctrl-C."""
