@@ -97,7 +97,7 @@ class InferenceModel:
         rows = {len(x) for x, each in zip(checked, wanted, strict=True) if "batch" in each.shape}
         if len(rows) > 1:
             raise ShapeError(f"{self.name} got inputs of {sorted(rows)} rows. Make them equal.")
-        results = self.run(checked)
+        results = self._run_empty(checked) if rows == {0} else self.run(checked)
         return results[0] if len(results) == 1 else tuple(results)
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
@@ -107,6 +107,17 @@ class InferenceModel:
             return list(self._session.run(None, dict(zip(names, arrays, strict=True))))
         except Exception as error:
             raise ExportError(f"{self.name} failed in onnxruntime: {error}") from None
+
+    def _run_empty(self, arrays: Sequence[Array]) -> list[Array]:
+        """With no rows, onnxruntime's recurrent layers abort the process. Run one, and drop it."""
+        shapes = [each.shape for each in self._session.get_outputs()]
+        if not all("batch" in shape for shape in shapes):
+            raise ShapeError(f"{self.name} needs at least one row, and got none.")
+        results = self.run([np.ones((1, *x.shape[1:]), x.dtype) for x in arrays])
+        return [
+            result[tuple(slice(0 if size == "batch" else None) for size in shape)]
+            for result, shape in zip(results, shapes, strict=True)
+        ]
 
     def save(self, path: FilePath) -> None:
         """Write the ONNX file. An earlier file is replaced only once the new one is whole."""

@@ -138,3 +138,11 @@ except ImportError as error:
     telemetry, result, error = subprocess.check_output(command, env=environment).splitlines()
     assert (telemetry, result) == (b"1", b"[[2.]]")
     assert error.endswith(b"pip install onnx onnxruntime")
+
+
+def test_an_empty_batch_does_not_abort_a_recurrent_model():
+    model = trace(ng.layer.LSTM(3, 4, batch_first=True), ng.randn(2, 5, 3))
+    shapes = [result.shape for result in model(np.zeros((0, 5, 3)))]
+    assert shapes == [(0, 5, 4), (1, 0, 4), (1, 0, 4)]
+    with pytest.raises(ng.ShapeError, match="got none"):
+        trace(lambda x: x.mean(0), ng.randn(2, 3))(np.zeros((0, 3)))
