@@ -336,4 +336,26 @@ def test_filling_rows_copies_once_and_replays_rightly():
     values = program.replay(dict.fromkeys(program.leaves, twin))
     values[program.root].backward()
     assert ng.equal(twin.grad, w.grad)
-    assert not values[next(s for s in program.steps if s.name == "SetItem")].numpy().any()
+    assert values[program.root].item() == (squares + x).sum().item()
+    states = [values[step]._array for step in program.steps if step.name == "SetItem"]
+    assert sum(array.flags.owndata for array in states) == 2  # as `squares` saw it, and the last
+
+
+def test_a_recurrence_written_in_place_replays_rightly_and_shows_its_nan():
+    w = ng.tensor([0.5, 0.9], requires_grad=True)
+
+    def loss(shift):
+        h = ng.ones(4, 2)
+        for t in range(1, 4):
+            h[t] = (h[t - 1] * w + shift).sqrt()
+        return (h * h).sum()
+
+    with watch(w) as run:
+        loss(0.1).backward()
+    (objective,) = run._recorder.objectives.values()
+    program, twin = Program(objective.roots[0]), w.detach().clone().requires_grad_()
+    program.replay(dict.fromkeys(program.leaves, twin))[program.root].backward()
+    assert program.overwritten and ng.equal(twin.grad, w.grad)
+    with watch(w) as run:
+        loss(-0.6).backward()
+    assert "Sqrt gave NaN" in run.report().findings[-1].evidence

@@ -45,7 +45,8 @@ def check(case: Case) -> Finding | None:
             return finding("non-finite", leaf.layer, leaf.place, evidence, fix)
     try:
         weights = {leaf: wrap(array).requires_grad_() for leaf, array in accident.weights.items()}
-        values = program.replay(weights)
+        # The override keeps every state of a tensor that is written to, as any may be the first.
+        values = program.replay(weights, override=lambda step, inputs: step.run(*inputs))
         culprit, what = _trace_forward(program, values), "gave"
         if culprit is None:
             culprit, what = _trace_backward(program, values), "had a derivative of"

@@ -129,7 +129,8 @@ def _probe(case: Case, batch: Array, axis: int, head: Step) -> tuple[bool, Step 
         values = case.program.replay(weights, lambda x: altered if x is batch else x, hold)
         return {step: changed(step, values[step]) for step in inner}
 
-    inner = [s for s in case.program.steps if s is head or s not in case.anatomy.tail]
+    skipped = {*case.anatomy.tail, *case.program.overwritten}
+    inner = [step for step in case.program.steps if step is head or step not in skipped]
     for _ in range(40):
         first, second = noticed_by(half), noticed_by(~half)
         mixer = next((step for step in inner if (first[step] & second[step]).any()), None)

@@ -13,7 +13,7 @@ import numpy as np
 from nanograd.autograd.dtypes import Array
 from nanograd.autograd.errors import GraphError
 from nanograd.autograd.op import Op
-from nanograd.autograd.ops.indexing import SetItem
+from nanograd.autograd.ops.indexing import GetItem, SetItem
 from nanograd.autograd.tensor import Tensor, wrap
 from nanograd.diagnostics.doctor.places import Place
 
@@ -40,10 +40,10 @@ class Step:
     def name(self) -> str:
         return self.kind.__name__
 
-    def run(self, *inputs: Tensor) -> Tensor:
+    def run(self, *inputs: Tensor, in_place: bool = False) -> Tensor:
         settings = self.settings
-        if self.kind is SetItem:  # the loop may have reused its array, but a replay keeps them all
-            settings = settings | {"in_place": False}
+        if self.kind is SetItem:  # whether the loop could reuse its array says nothing of a replay
+            settings = settings | {"in_place": in_place}
         try:
             return self.kind.apply(*inputs, **settings)
         except Exception as error:  # a shape depended on the weights, or a user's op objects
@@ -104,24 +104,52 @@ class Program:
                     users[operand].append(step)
         return users
 
+    @cached_property
+    def overwritten(self) -> dict[Step, Step]:
+        """Each state of a tensor that is filled row by row, and the write that ends it."""
+        found = {}
+        for step in self.steps:
+            if step.kind is SetItem and step is not self.root:
+                *readers, last = self.users[step]
+                if last.kind is SetItem and last.operands[0] is step:
+                    if all(each.kind is GetItem for each in readers):
+                        found[step] = last
+        return found
+
     def replay(
         self,
         weights: Mapping[Leaf, Tensor],
         data: Callable[[Array], Array] | None = None,
         override: Override | None = None,
     ) -> dict[Any, Tensor]:
-        """The value of every step. ``data`` is given each constant, and may return another."""
+        """The value of every step. ``data`` is given each constant, and may return another.
+
+        Keeping all N states of a tensor of N rows would take N^2 memory, so those that get
+        :attr:`overwritten` pass their array on and read as zeros, unless ``override`` made them.
+        """
         if not (self.complete and all(leaf in weights for leaf in self.leaves)):
             raise GraphError("Part of this pass was computed out of sight.")
         values: dict[Any, Tensor] = {leaf: weights[leaf] for leaf in self.leaves}
+        reusers: set[Step] = set()
         for step in self.steps:
             inputs = [
                 wrap(data(each) if data else each) if isinstance(each, np.ndarray) else values[each]
                 for each in step.operands
             ]
             result = override(step, inputs) if override else None
-            values[step] = step.run(*inputs) if result is None else result
+            if result is None:
+                result = _overwrite(step, *inputs) if step in reusers else step.run(*inputs)
+                if step in self.overwritten:
+                    reusers.add(self.overwritten[step])
+            values[step] = result
         return values
+
+
+def _overwrite(step: Step, x: Tensor, *others: Tensor) -> Tensor:
+    x._writable()
+    result = step.run(x, *others, in_place=True)
+    x._array = np.broadcast_to(x.dtype.type(0), x.shape)
+    return result
 
 
 def earlier(step: Step) -> Iterable[Step]:
