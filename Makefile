@@ -4,6 +4,7 @@ BIN := .venv/bin
 KERNEL_SOURCES := $(wildcard $(addprefix nanograd/kernels/*.,pyx pxd pxi h))
 
 .PHONY: run build test test-slow lint docs benchmark sanitize portability test-kills clean
+.PHONY: benchmark-more doctor-score
 
 run: build  ## train LeNet on the bundled sample of MNIST
 	$(BIN)/nanograd train

@@ -12,9 +12,10 @@ from nanograd.autograd.errors import ShapeError
 def accuracy(scores: Any, labels: Any) -> float:
     """The share of rows whose highest score, along dim 1, is for the right label.
 
-    It is NaN if a score is, since that row has no highest.
+    It is NaN if a score is, since that row has no highest. Rows whose label is -100, the losses'
+    ``ignore_index``, are left out.
 
-    >>> ng.training.accuracy([[0.1, 2.0], [3.0, 0.5]], [1, 1])
+    >>> ng.training.accuracy([[0.1, 2.0], [3.0, 0.5], [1.0, 0.0]], [1, 1, -100])
     0.5
     """
     scores, labels = as_tensor(scores), as_tensor(labels)
@@ -25,4 +26,4 @@ def accuracy(scores: Any, labels: Any) -> float:
         )
     if scores.isnan().any():
         return math.nan
-    return float((scores.argmax(1) == labels).double().mean())
+    return float((scores.argmax(1) == labels)[labels != -100].double().mean())
