@@ -1,6 +1,7 @@
 # `make run` and `make test` set up everything they need in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+export PATH := $(abspath $(BIN)):$(PATH)
 KERNEL_SOURCES := $(wildcard $(addprefix nanograd/kernels/*.,pyx pxd pxi h))
 
 .PHONY: run build test test-slow lint docs benchmark sanitize portability test-kills clean
