@@ -50,8 +50,8 @@ sphinx_gallery_conf = {
     "write_computation_times": False,
     "reset_modules": ("matplotlib", "lessons.warnings_are_errors"),
     "first_notebook_cell": (
-        "# This notebook needs nanograd. To install it, put the path of your clone below\n"
-        "# (or `nanograd[plot,onnx] @ git+URL`, with the repository's URL), and remove the #.\n"
-        '# %pip install "/path/to/nanograd[plot,onnx]"'
+        "# This notebook needs nanograd. To install it, replace SOURCE below with the path of\n"
+        "# your clone, or with git+ and the repository's URL, and remove the #.\n"
+        "# %pip install SOURCE matplotlib onnx onnxruntime"
     ),
 }

@@ -46,7 +46,7 @@ def test_a_wheel_built_from_the_sdist(clone, tmp_path):
 
 @pytest.mark.slow
 def test_an_install_from_a_git_url(clone, tmp_path):
-    install_and_train(f"nanograd @ git+{clone.as_uri()}", tmp_path, "baseline")
+    install_and_train(f"git+{clone.as_uri()}", tmp_path, "baseline")
 
 
 @pytest.mark.slow

@@ -40,7 +40,7 @@ def tensor_extras(cls):
 
 def public_names(package):
     module = importlib.import_module("nanograd.autograd" if package == "nanograd" else package)
-    values = {name: getattr(module, name) for name in sorted(module.__all__)}
+    values = {name: getattr(module, name) for name in sorted(module.__all__, key=str.lower)}
     return {n: v for n, v in values.items() if inspect.isclass(v) or inspect.isroutine(v)}
 
 
