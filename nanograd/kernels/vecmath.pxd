@@ -126,10 +126,11 @@ cdef inline vec normal_cdf(vec x, vec bell_of_x) noexcept nogil:
     # The tail beyond |x| is the bell curve times a smooth function of t. Unlike 1 + erf, this
     # keeps its digits for very negative x.
     cdef vec t = splat(4) / (splat(4) + vabs(x))
-    cdef vec p = horner(horner(splat(-0.0303864628), t, 0.0490074418), t, 0.0698070973)
-    p = horner(horner(horner(p, t, 0.0165256895), t, 0.109568797), t, 0.084724769)
-    p = horner(horner(p, t, 0.101102173), t, 0.0996502563)
-    cdef vec tail = p * t * bell_of_x
+    cdef vec s = t * t  # the odd and the even powers, as two short chains
+    cdef vec odd = horner(horner(splat(-0.0303864628), s, 0.0698070973), s, 0.109568797)
+    cdef vec even = horner(horner(splat(0.0490074418), s, 0.0165256895), s, 0.084724769)
+    cdef vec p = horner(odd, s, 0.101102173) * t + horner(even, s, 0.0996502563)
+    cdef vec tail = p * (t * bell_of_x)
     return where(less(x, splat(0)), tail, splat(1) - tail)
 
 
