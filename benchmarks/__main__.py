@@ -31,8 +31,6 @@ def main():
         parser.error(f"install {' and '.join(missing)}, or name fewer peers with --peers")
 
     timing.configure(options)
-    if options.busy:
-        timing.keep_one_core_busy()
     print(timing.describe_machine(options, packages))
 
     missed = []

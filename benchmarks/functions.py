@@ -51,8 +51,6 @@ def main():
     timing.add_options(parser, rounds=5, seconds=0.005)
     options = parser.parse_args()
     timing.configure(options)
-    if options.busy:
-        timing.keep_one_core_busy()
     with ExitStack() as stack:
         workers = {
             name: stack.enter_context(timing.Worker()) for name in ("nanograd", "numpy", "torch")

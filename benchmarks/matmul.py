@@ -69,8 +69,6 @@ def main():
     timing.add_options(parser, rounds=5, seconds=0.004)
     options = parser.parse_args()
     timing.configure(options)
-    if options.busy:
-        timing.keep_one_core_busy()
     with timing.Worker() as ours, timing.Worker() as theirs:
         rounds = [
             [

@@ -116,8 +116,6 @@ def run(description, cases, pairs=()):
     if not cases and not pairs:
         parser.error(f"no case has the words {' '.join(options.words)}")
     timing.configure(options)
-    if options.busy:
-        timing.keep_one_core_busy()
     print(timing.describe_machine(options, ["torch"]))
     missed = list(against_eager(cases, options)) if cases else []
     missed += tenfold(pairs, options) if pairs else []

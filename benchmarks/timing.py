@@ -41,17 +41,15 @@ def add_options(parser, rounds, seconds):
 
 
 def configure(options):
-    """Set the environment that the workers will inherit."""
+    """Set the environment that the workers will inherit, and keep a core busy if asked to."""
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC"):
         os.environ[name] = str(options.threads)
     if options.avx2:
         os.environ.update(AVX2_ALONE)
     if options.baseline:
         os.environ["NANOGRAD_KERNELS"] = "baseline"
-
-
-def keep_one_core_busy():
-    multiprocessing.get_context("spawn").Process(target=_spin, daemon=True).start()
+    if options.busy:
+        multiprocessing.get_context("spawn").Process(target=_spin, daemon=True).start()
 
 
 def _spin():
