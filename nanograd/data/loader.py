@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nanograd.autograd.errors import RangeError
 from nanograd.autograd.random import Generator, shared
 from nanograd.data.dataset import as_dataset, gather
 
@@ -51,7 +52,7 @@ class DataLoader:
         pin_memory: bool = False,
     ) -> None:
         self.dataset = as_dataset(dataset if data is None else data)
-        self.batch_size = _whole_number("batch_size", batch_size, least=1)
+        self.batch_size = whole_number("DataLoader's batch_size", batch_size)
         self.shuffle, self.drop_last = shuffle, drop_last
         self.transform, self.collate_fn = transform, collate_fn
         if drop_last and len(self) == 0:
@@ -59,7 +60,7 @@ class DataLoader:
                 f"With drop_last=True, {len(self.dataset)} samples do not fill one batch of "
                 f"{batch_size}, so nothing would be trained. Use a smaller batch_size."
             )
-        self._seed = 0 if seed is None else _whole_number("seed", seed)
+        self._seed = 0 if seed is None else whole_number("DataLoader's seed", seed, least=0)
         self._seed_source = (generator or shared()) if seed is None else None
         self._restarts_seen = -1
         self._next_loop = (0, 0)  # the (epoch, position) at which the next loop will start
@@ -105,7 +106,8 @@ class DataLoader:
         [[2, 3], [4, 5]]
         """
         seed, epoch, position = (
-            _whole_number(f"saved {key}", state.get(key)) for key in ("seed", "epoch", "position")
+            whole_number(f"DataLoader's saved {key}", state.get(key), least=0)
+            for key in ("seed", "epoch", "position")
         )
         if position >= max(len(self), 1):
             raise ValueError(
@@ -134,7 +136,8 @@ class DataLoader:
         return self.transform(batch)
 
 
-def _whole_number(name: str, value: object, least: int = 0) -> int:
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    """``value`` as an int. Booleans and floats are refused, even whole ones."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"DataLoader's {name} must be an integer from {least} up, not {value!r}.")
+        raise RangeError(f"{name} must be an integer from {least} up, not {value!r}.")
     return int(value)

@@ -8,7 +8,7 @@ from typing import Any
 from nanograd.autograd.modes import no_grad
 from nanograd.autograd.observer import Observer, unobserved
 from nanograd.autograd.tensor import Tensor
-from nanograd.layer.base import Layer, Parameter
+from nanograd.layer.base import Layer, Parameter, given_name
 
 
 @dataclass
@@ -90,7 +90,7 @@ def summarize(model: Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Su
     for layer, shape in seen.calls + idle:
         own = layer.parameters(recurse=False)
         if own or (shape is not None and not layer.named_children()):
-            name = layer.name if isinstance(layer.name, str) else paths.get(id(layer), "")
+            name = given_name(layer) or paths.get(id(layer), "")
             size = sum(p.numel() for p in own if p not in counted)
             rows.append(Row(name, type(layer).__name__, shape, size))
             counted.update(own)

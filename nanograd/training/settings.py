@@ -41,12 +41,6 @@ def check_parts(model: Any, loss: Any, optimizer: Any, schedule: Any, monitor: A
         raise GraphError("The schedule wraps another optimizer. Build it from this one.")
 
 
-def count(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise RangeError(f"{name} must be an integer from {least} up, not {value!r}.")
-    return int(value)
-
-
 def amount(name: str, value: Any, zero: bool) -> float | None:
     if value is None:
         return None

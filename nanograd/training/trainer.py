@@ -12,6 +12,7 @@ from nanograd.autograd.errors import DTypeError, RangeError, ShapeError
 from nanograd.autograd.modes import enable_grad, no_grad
 from nanograd.autograd.random import generator
 from nanograd.autograd.tensor import Tensor
+from nanograd.data.loader import whole_number
 from nanograd.diagnostics import GradientMonitor, NonFiniteError, clip_gradients
 from nanograd.layer.base import Layer
 from nanograd.optimizer import Optimizer, ReduceOnPlateau, Schedule
@@ -79,15 +80,15 @@ class Trainer:
         self._ranks = join_ranks() if data_parallel else Alone()
         settings.check_parts(model, loss, optimizer, schedule, monitor)
         self.model, self.loss, self.optimizer, self.schedule = model, loss, optimizer, schedule
-        self.validate_every = settings.count("validate_every", validate_every)
+        self.validate_every = whole_number("validate_every", validate_every)
         self.convergence_threshold = settings.amount(
             "convergence_threshold", convergence_threshold, zero=True
         )
-        self.patience = settings.count("patience", patience)
+        self.patience = whole_number("patience", patience)
         self.max_grad_norm = settings.amount("max_grad_norm", max_grad_norm, zero=False)
         self.checkpoint = None if checkpoint is None else as_path(checkpoint)
         every = validate_every if checkpoint_every is None else checkpoint_every
-        self.checkpoint_every = settings.count("checkpoint_every", every)
+        self.checkpoint_every = whole_number("checkpoint_every", every)
         self.overwrite, self.monitor, self.verbose = overwrite, monitor, verbose
         self.metrics = settings.metrics(metrics)
         self.callbacks = settings.functions("callbacks", callbacks)
@@ -290,7 +291,7 @@ class Trainer:
         limits: list[tuple[float, str]] = [(math.inf, "converged")] * converges
         for name, limit, unit in ("steps", steps, 1), ("epochs", epochs, length):
             if limit is not None:
-                limits.append((settings.count(name, limit, least=0) * unit, name))
+                limits.append((whole_number(name, limit, least=0) * unit, name))
         if not limits:
             raise RangeError("fit would never end. Give it steps=... or epochs=....")
         return min(limits)
