@@ -509,3 +509,27 @@ def test_the_mode_matters_exactly_if_it_is_read(noisy, codes):
             return super().forward(noise(self, x) if noisy else x)
 
     assert verdict(Net(4, 3).eval(), ng.cross_entropy) == codes
+
+
+def test_two_sequentials_are_told_apart_by_their_variables(monkeypatch):
+    for name in "body", "head":
+        monkeypatch.setitem(globals(), name, Sequential(Dense(8, 8), ReLU(), Dense(8, 8)))
+    first, second = globals()["body"], globals()["head"]
+    with watch() as run:
+        fit(lambda x: second(first(x)), Adam(first.parameters()), batches(*blobs(), 10))
+    found = run.report().findings[0]
+    assert found.layer.startswith("head.") and "head.0.weight" in found.evidence
+
+
+def test_a_crash_inside_a_layer_leaves_only_the_repair_as_advice():
+    with pytest.raises(ng.RangeError, match="In "), watch() as run:
+        Sequential(Dense(2, 3), Lambda(lambda x: ng.cross_entropy(x, [3])))(ng.ones(1, 2))
+    assert "Lambda" not in run.report().findings[0].advice
+
+
+class Lambda(ng.layer.Layer):
+    def __init__(self, function):
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)

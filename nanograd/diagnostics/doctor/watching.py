@@ -73,7 +73,8 @@ class Watch:
         error = sys.exception()  # set in __exit__, and in an except or finally clause
         if isinstance(error, Exception) and id(error) != self._handling:
             code = error.code if isinstance(error, NanogradError) else None
-            self._crash = Crash(type(error), code, str(error), raised_at(error))
+            message = str(error.args[0] if code else error)  # with a code, it ends in the repair
+            self._crash = Crash(type(error), code, message, raised_at(error))
 
     def __enter__(self) -> Self:
         return self.start()

@@ -85,7 +85,8 @@ class ForwardRecorder(Observer):
         models, key = self.models, id(layer)
         named = list(layer.named_modules())
         known = [model.layer() for model in list(models.values()) if key in model.names]
-        for whole in [*known, *(x for x in _globals().values() if isinstance(x, Layer))]:
+        others = [x for x in _globals().values() if isinstance(x, Layer) and x is not layer]
+        for whole in [*known, *others]:
             if whole is not None and _is_part(layer, whole):
                 models[key] = models.get(id(whole)) or self.meet(whole)
                 weakref.finalize(layer, models.pop, key, None)
@@ -94,13 +95,20 @@ class ForwardRecorder(Observer):
         if title == type(layer).__name__ and len(named) == 1:
             title += f"({layer.extra_repr()})"
         names = {id(each): name for (_, each), name in zip(named, layer_names(named), strict=True)}
+        rivalled = any(type(x) is type(layer) and not _is_part(x, layer) for x in others)
+        prefix = f"{title}." if rivalled and _variable_name(layer) else ""
+
+        def own(name: str) -> str:  # beside another Sequential, "0.weight" does not say whose it is
+            return prefix + name if name[:1].isdigit() else name
+
+        names = {part: own(name) for part, name in names.items()}
         model = Model(weakref.ref(layer, lambda _: models.pop(key, None)), title, names)
         parts = {models.pop(part, None) for part in names}  # called before the whole was
         names[key], models[key] = title, model
         for name, owner, parameter in named_tensors(layer):
             leaf = self.leaf(parameter)
             if leaf.model is None or (leaf.model in parts and not leaf.updates):
-                leaf.model, leaf.name, leaf.layer = model, name, owner
+                leaf.model, leaf.name, leaf.layer = model, own(name), own(owner)
                 if "." not in name:
                     leaf.name, leaf.layer = f"{title}.{name}", title
         return model

@@ -96,6 +96,7 @@ class OptimizerRecord:
     last_pass: int = -1
     peak_rates: list[float] = field(default_factory=list)  # one for each group
     rate: float = 0.0  # the first group's latest
+    total_rate: float = 0.0  # and its sum over the steps
     rising: bool = False  # whether the latest step raised it
 
     @property

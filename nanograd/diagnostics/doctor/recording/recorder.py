@@ -212,6 +212,7 @@ class Recorder(ForwardRecorder):
             record.place = here()
         record.steps += 1
         rates = [group.get("lr", 0.0) for group in optimizer.param_groups]
+        record.total_rate += rates[0]
         if rates != record.peak_rates:
             record.peak_rates = list(map(max, rates, record.peak_rates))
         record.rising, record.rate, self.now.stepped = rates[0] > record.rate, rates[0], None
