@@ -44,8 +44,8 @@ class Suspicion(NamedTuple):
     evidence: str
     advice: str
     repair: Repair | None = None  # the advice, as a change to a copy's recipe
-    proven: bool = True  # if not, it is reported only if no trial finds a better cause
     setting: str = ""  # what the repair sets, so that a later repair of the same replaces it
+    proven: bool = True  # if not, it is reported only if no trial finds a better cause
     tested: str = ""  # what the check's own test of the advice showed, if it needs no training
 
 
@@ -79,5 +79,7 @@ def from_crash(run: TrainingRun, code: ErrorCode) -> Iterator[Suspicion]:
         yield Suspicion(crash.place, None, f"The run stopped here: {evidence}.", advice)
 
 
-def at_weight(weight: Weight, evidence: str, advice: str, repair: Repair | None) -> Suspicion:
-    return Suspicion(weight.step.place, weight.leaf.layer, evidence, advice, repair)
+def at_weight(
+    weight: Weight, evidence: str, advice: str, repair: Repair | None, setting: str = ""
+) -> Suspicion:
+    return Suspicion(weight.step.place, weight.leaf.layer, evidence, advice, repair, setting)

@@ -12,6 +12,7 @@ from nanograd.diagnostics.doctor.analysis.training_run import FAILING, SOLVED, T
 from nanograd.diagnostics.doctor.analysis.trials import LONG_TRIAL, has_learnt, is_on_trial
 from nanograd.diagnostics.doctor.diagnoses import all_diagnoses
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
+from nanograd.diagnostics.doctor.remedies import plain_loop
 from nanograd.diagnostics.doctor.report import Finding, finding
 from nanograd.errors import NanogradError
 
@@ -93,39 +94,45 @@ def findings(run: TrainingRun, causes: list[Cause], unchecked: dict[str, str]) -
         if suspicion.tested:
             advice, tested = f"{advice} Tested on a copy: {suspicion.tested}", True
         elif cause is causes[0]:
-            steps: dict[str, str] = {}
+            parts: dict[str, str] = {}
             verdict = UNTESTED
             with noting_failure(f"the advice for {cause.diagnosis.code}", unchecked):
-                verdict, cured = _repair(run, causes, steps)
-            first, *others = steps.values() or [advice]
+                verdict, cured = _repair(run, causes, parts)
+            first, *others = parts.values() or [advice]
             advice, tested = " ".join([first, *(f"Also: {x}" for x in others), verdict]), cured
         found.append(finding(cause.diagnosis, suspicion, advice, tested))
     return found
 
 
 def _repair(
-    run: TrainingRun, causes: list[Cause], steps: dict[str, str]
+    run: TrainingRun, causes: list[Cause], advice: dict[str, str]
 ) -> tuple[str, bool | None]:
-    """Repair a copy and diagnose that, until it learns. ``steps`` collects the advice."""
+    """Repair a copy and diagnose that, until it learns.
+
+    ``advice`` collects the words for every way in which the copy differs from the user's run.
+    """
     if not (causes[0].suspicion.repair and run.replayable):
         return UNTESTED, None
     run.budget.left += run.budget.total / 2
     recipe, length = run.recipe, max(run.objective.passes // run.recipe.passes_per_step, 20)
     for _ in range(MOST_REPAIRS):
-        for diagnosis, suspicion in causes:
-            recipe = suspicion.repair(recipe) if suspicion.repair else recipe
-            steps[suspicion.setting or diagnosis.code] = suspicion.advice
+        for _, suspicion in causes:
+            if suspicion.repair:
+                recipe = suspicion.repair(recipe)
+                advice[suspicion.setting or suspicion.advice] = suspicion.advice
         if not recipe.trained:
             return UNTESTED, None
         copy = run.retrained(recipe, run.affordable(length))
         causes = diagnose(copy, {})
-        if not (causes and all(each.suspicion.repair for each in causes)):
+        if not (causes and all(x.repair and x.advice not in advice for _, x in causes)):
             break
     if not causes and not _learns(copy) and length < LONG_TRIAL:
         copy = run.retrained(recipe, run.affordable(LONG_TRIAL, 0.8))
         if _learns(copy):
-            steps["length"] = f"Train for at least {copy.course.updates} steps."
+            advice["length"] = f"Train for at least {copy.course.updates} steps."
     if not causes and _learns(copy):
+        for setting, words in plain_loop(run).items():
+            advice.setdefault(setting, words)
         return f"Tested on a copy: {_result(run, copy)}", True
     remains = f" What remains is {causes[0].diagnosis.code}." if causes else ""
     return f"On a copy this was not enough: {_result(run, copy)}{remains}", False
@@ -142,7 +149,7 @@ def _result(run: TrainingRun, copy: TrainingRun) -> str:
         return "the loss did not stay finite."
     text = f"after {copy.course.updates} steps the loss was {copy.final:.3g}"
     text += f", where a constant answer scores {copy.chance:.3g}" if copy.chance else ""
-    if len(copy.batches.lessons) == copy.batches.count:
+    if len(copy.batches.for_training) == copy.batches.count:
         text += ", on the batches that it trained on"
     if copy.answers and run.answers:
         return f"{text}. It reached {copy.answers}, and your run {run.answers}."

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nanograd.diagnostics.doctor.analysis.evaluations import evaluations
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.analysis.trials import has_learnt
+from nanograd.diagnostics.doctor.measurements.evaluations import evaluations
 
 
 def facts(run: TrainingRun) -> dict[str, Any]:
@@ -17,6 +17,7 @@ def facts(run: TrainingRun) -> dict[str, Any]:
     scores = run.answers, max(labelled, key=lambda each: each.right.size, default=None)
     return {
         "learnt": has_learnt(run) if run.chance else _has_fallen(run),
+        "non_finite_step": run.course.accident and run.course.accident.number,
         "constant_loss": run.chance,
         "final_loss": _finite(run.final),
         "measure": next(("R^2" if x.kind == "values" else "accuracy" for x in scores if x), None),
@@ -42,7 +43,7 @@ def _has_fallen(run: TrainingRun) -> bool:
 def blind_spots(run: TrainingRun) -> list[str]:
     """What could not be examined, and why."""
     if not run.batches.count:
-        return ["training, as no backward pass was seen"]
+        return ["training, as no gradient was seen to reach a parameter"]
     if not run.replayable:
         reason = "is too large to replay" if run.is_too_large else "cannot be replayed"
         return [f"all that takes a trial or a score, as a pass {reason}"]
@@ -52,8 +53,10 @@ def blind_spots(run: TrainingRun) -> list[str]:
     if not run.can_retrain and run.course.updates:
         found.append("all that takes a trial, as the update follows no rule that can be copied")
     others = [each for each in evaluations(run) if not each.of_training]
-    if not others:
-        found.append("evaluation, as none was seen after training")
+    if run.course.accident or not run.course.updates:
+        found.append("evaluation, as training left no weights worth scoring")
+    elif not others:
+        found.append("evaluation, as none of the trained model was seen")
     elif not any(each.answers for each in others):
         found.append("the evaluation's score, as its labels never met the output in a tensor op")
     return found

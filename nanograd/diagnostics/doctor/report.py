@@ -70,6 +70,7 @@ class Report:
     learnt: bool = False
     constant_loss: float | None = None  #: The loss of the best answer that ignores the input.
     final_loss: float | None = None  #: The loss at the end, free of the noise of one batch.
+    non_finite_step: int | None = None  #: The first whose loss or gradient was NaN or infinite.
     measure: str | None = None  #: What the next two are: ``"accuracy"`` or ``"R^2"``.
     training_score: float | None = None  #: Of the last weights, on some of the first batches.
     evaluation_score: float | None = None  #: Of the last weights, on some of the last evaluation.
@@ -105,6 +106,8 @@ class Report:
         lines, last = [], self.last_loss if self.final_loss is None else self.final_loss
         if self.first_loss is not None:
             lines.append(f"Loss: {self.first_loss:.3g} -> {last:.3g}")
+            if self.non_finite_step:
+                lines[-1] += f", then NaN or infinity in step {self.non_finite_step:,}"
             if self.constant_loss is not None:
                 lines[-1] += f"; the best constant answer scores {self.constant_loss:.3g}"
         scores = {"training": self.training_score, "evaluation": self.evaluation_score}

@@ -1,1 +1,1 @@
-"""What the checks ask of a recorded run: its parts, its statistics, and trials on a copy."""
+"""A recorded run as something to experiment on: its parts, edits to them, and trials on a copy."""

@@ -21,8 +21,10 @@ SAMPLE_ROWS, SAMPLE_SECONDS = 2048, 0.12
 class Batches:
     """Each is made when it is first needed, as most trials use only some."""
 
-    def __init__(self, count: int, program: Callable[[int], Program], judges: list[int] | None):
-        self.count, self._judges = count, judges
+    def __init__(
+        self, count: int, program: Callable[[int], Program], for_scoring: list[int] | None
+    ):
+        self.count, self._for_scoring = count, for_scoring
         self.get = cache(lambda i: Anatomy(program(i)))
         #: The loss of the best constant answer on each batch of the sample, once it is known.
         self.constant_losses: Array | None = None
@@ -35,7 +37,7 @@ class Batches:
         return map(self.get, range(self.count))
 
     def edited(self, edit: Callable[[Anatomy], Program]) -> Batches:
-        return Batches(self.count, lambda i: edit(self.get(i)), self.judges)
+        return Batches(self.count, lambda i: edit(self.get(i)), self.for_scoring)
 
     @cached_property
     def rows(self) -> int:
@@ -44,10 +46,10 @@ class Batches:
         return max(1, math.prod(heads[0].shape[: min(2, len(heads[0].shape) - 1)])) if heads else 1
 
     @cached_property
-    def judges(self) -> list[int]:
+    def for_scoring(self) -> list[int]:
         """The numbers of the batches on which a loss is measured."""
-        if self._judges is not None:
-            return self._judges
+        if self._for_scoring is not None:
+            return self._for_scoring
         most = min(max(8, SAMPLE_ROWS // self.rows), SAMPLE_SECONDS / self.get(0).seconds)
         if len(distinct := self.first_epoch) < 12:
             return distinct[: max(1, int(most))]
@@ -56,12 +58,12 @@ class Batches:
 
     @cached_property
     def sample(self) -> list[Anatomy]:
-        return list(map(self.get, self.judges))
+        return list(map(self.get, self.for_scoring))
 
     @cached_property
-    def lessons(self) -> list[int]:
-        """Those on which a copy trains. With enough batches, it never sees its judges."""
-        others = sorted(set(range(self.count)) - set(self.judges))
+    def for_training(self) -> list[int]:
+        """Those on which a copy trains. With enough batches, it never sees those that score it."""
+        others = sorted(set(range(self.count)) - set(self.for_scoring))
         return others if len(others) >= 9 else list(range(self.count))
 
     @cached_property

@@ -12,6 +12,7 @@ from nanograd.autograd.graph.traits import Trait
 from nanograd.autograd.observer import Observer
 from nanograd.autograd.op import Op
 from nanograd.autograd.ops.math.arithmetic import Neg
+from nanograd.autograd.ops.nn.batch_norm import BatchNorm, FrozenBatchNorm
 from nanograd.autograd.ops.nn.softmax import LogSoftmax, Softmax
 from nanograd.autograd.tensor import Tensor, unwrap, wrap
 from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy, dropouts, fused_activation
@@ -108,3 +109,15 @@ def graft(function: Callable[..., Tensor], *operands: Any, like: Step) -> Any:
 
 def without_dropout(anatomy: Anatomy) -> Program:
     return edited(anatomy.program.root, dict.fromkeys(dropouts(anatomy), lambda x: x.operands[0]))
+
+
+def by_the_batch(anatomy: Anatomy) -> Program:
+    """With each batch norm on the batch's own statistics, as in training."""
+
+    def unfreeze(step: Step) -> Step:
+        new = step.but(step.operands[:3], statistics=[])
+        new.kind = BatchNorm
+        return new
+
+    frozen = [step for step in anatomy.program.steps if step.kind is FrozenBatchNorm]
+    return edited(anatomy.program.root, dict.fromkeys(frozen, unfreeze))

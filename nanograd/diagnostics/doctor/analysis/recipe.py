@@ -21,6 +21,7 @@ from nanograd.diagnostics.doctor.recording.program import Program
 from nanograd.optimizer import SGD, Adam, Optimizer
 
 Weights = Mapping[Leaf, Array]
+GENTLE_GAIN = 0.6  # the deviation of a new layer's weights, times sqrt(fan_in)
 
 
 class Group(NamedTuple):
@@ -87,7 +88,7 @@ class Recipe:
                     weights[leaf] = np.zeros_like(weights[leaf])
         for weight in anatomy.weights:
             hidden = anatomy.is_hidden(weight) and not weight.recurrent
-            deviation = (gain if hidden else min(gain, 0.6)) / math.sqrt(weight.fan_in)
+            deviation = (gain if hidden else min(gain, GENTLE_GAIN)) / math.sqrt(weight.fan_in)
             draws = stream.standard_normal(weight.leaf.shape, np.float32) * deviation
             weights[weight.leaf] = draws.astype(weights[weight.leaf].dtype, copy=False)
         return replace(self, start=weights | {leaf: self.start[leaf] for leaf in keep})
@@ -96,11 +97,11 @@ class Recipe:
 Repair = Callable[[Recipe], Recipe]
 
 
-def groups_of(records: Sequence[OptimizerRecord], leaves: Sequence[Leaf]) -> list[Group]:
+def groups_of(optimizers: Sequence[OptimizerRecord], leaves: Sequence[Leaf]) -> list[Group]:
     """How the loop updates ``leaves``. Groups that hold none of them come last, and are empty."""
     ids = {id(leaf.tensor()): leaf for leaf in leaves}
     groups = []
-    for record in records:
+    for record in optimizers:
         for group, peak in zip(record.optimizer.param_groups, record.peak_rates, strict=False):
             own = [ids[id(each)] for each in group["params"] if id(each) in ids]
             settings: dict[str, Any] = group | {

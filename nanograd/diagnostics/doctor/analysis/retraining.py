@@ -50,7 +50,7 @@ def retrain(recipe: Recipe, steps: int) -> tuple[Course, Weights]:
     for leaf in tensors.keys() - set(recipe.trained):
         tensors[leaf].requires_grad_(False)
     optimizers = [_optimizer(group, tensors) for group in recipe.groups if group.leaves]
-    programs = (batches.get(i).program for i in itertools.cycle(batches.lessons))
+    programs = (batches.get(i).program for i in itertools.cycle(batches.for_training))
     for _ in range(steps):
         for program in itertools.islice(programs, recipe.passes_per_step):
             loss = program.replay(tensors)[program.root].sum()

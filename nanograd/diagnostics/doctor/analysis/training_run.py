@@ -42,7 +42,7 @@ class TrainingRun:
         self.recipe, self.batches, self.course = recipe, recipe.batches, course
         self.start = self.end = recipe.start
         self.is_copy = course is not objective.course
-        self.measured: dict[object, object] = {}  # see trials.once
+        self.remembered: dict[object, object] = {}  # see trials.once
 
     @classmethod
     def recorded(cls, events: Events, objective: Objective, budget: Budget) -> TrainingRun:
@@ -56,13 +56,15 @@ class TrainingRun:
             programs = pieces(programs[0])
         # A run that was NaN from the first, or never took a step, has updated nothing.
         leaves = [x for x in start if x.updates or (x.optimizer and not objective.trained)]
-        records = [x for x in events.recorder.optimizers.values() if x.steps or not course.updates]
-        own = [x for x in records if not set(x.leaves).isdisjoint(leaves)]
+        optimizers = [
+            x for x in events.recorder.optimizers.values() if x.steps or not course.updates
+        ]
+        own = [x for x in optimizers if not set(x.leaves).isdisjoint(leaves)]
         accumulated = round((objective.passes - objective.wasted) / max(course.updates, 1))
         recipe = Recipe(
             Batches.of(programs),
             start,
-            groups_of(own if objective.trained else own or records[-1:], leaves),
+            groups_of(own if objective.trained else own or optimizers[-1:], leaves),
             min(max(accumulated, 1), 16) if course.updates else 1,
         )
         run = cls(events, objective, budget, recipe, course)
@@ -89,7 +91,7 @@ class TrainingRun:
         run = TrainingRun(self.events, self.objective, self.budget, recipe, course)
         run.end, run.replayable, run.trial_steps = self.end, self.replayable, self.trial_steps
         if recipe.batches is self.batches:
-            run.supervised, run.task, run.fit = self.supervised, self.task, self.fit
+            run.supervised, run.task, run.main_term = self.supervised, self.task, self.main_term
             run.yardstick = self.yardstick
         return run
 
@@ -105,8 +107,10 @@ class TrainingRun:
     def optimizer_place(self) -> Place:
         """Where the optimizer was built, or else where the loop calls backward."""
         used = [group.optimizer for group in self.recipe.groups]
-        records = [x for x in self.events.optimizers if x.optimizer in used or not x.is_replayable]
-        return records[0].built_at if records else self.objective.backward_place
+        optimizers = [
+            x for x in self.events.optimizers if x.optimizer in used or not x.is_replayable
+        ]
+        return optimizers[0].built_at if optimizers else self.objective.backward_place
 
     # What can be afforded
 
@@ -116,7 +120,7 @@ class TrainingRun:
 
     @property
     def _sample_seconds(self) -> float:
-        return len(self.batches.judges) * self.anatomy.seconds / 2
+        return len(self.batches.for_scoring) * self.anatomy.seconds / 2
 
     @cached_property
     def trial_steps(self) -> int:
@@ -161,7 +165,7 @@ class TrainingRun:
         return bool(self.batches.count) and is_supervised(self.objective, self.batches)
 
     @cached_property
-    def fit(self) -> Batches:
+    def main_term(self) -> Batches:
         """The batches with only the term of the loss that is about the targets."""
         if len(loss_terms.terms(self.anatomy)) < 2:
             return self.batches
@@ -170,7 +174,9 @@ class TrainingRun:
     def losses(self, weights: Weights, sample: Iterable[Anatomy] | None = None) -> Array:
         """On each batch of the sample."""
         try:
-            return np.array([a.program.value(weights).sum() for a in sample or self.fit.sample])
+            return np.array(
+                [a.program.value(weights).sum() for a in sample or self.main_term.sample]
+            )
         except NanogradError:  # a batch's shapes depended on the weights
             return np.array([math.inf])
 
@@ -190,7 +196,7 @@ class TrainingRun:
         if self.course.accident:
             return math.inf
         replayed, losses = finite_mean(self.final_losses), self.course.losses
-        if self.is_copy and len(self.batches.lessons) < self.batches.count:
+        if self.is_copy and len(self.batches.for_training) < self.batches.count:
             return replayed  # on batches that the copy has never seen
         return min(finite_mean(losses.ending()), replayed)
 
@@ -199,14 +205,14 @@ class TrainingRun:
         """The loss of the best answer that ignores the input, where the targets differ."""
         if not (self.supervised and self.replayable and self.anatomy.heads and self._targets_vary):
             return None
-        if self.fit.constant_losses is None:
+        if self.main_term.constant_losses is None:
             self.budget.left -= min(0.08, 4 * self._sample_seconds)
             try:
-                found = loss_terms.constant_losses(self.fit.sample, self.start, 0.12)
+                found = loss_terms.constant_losses(self.main_term.sample, self.start, 0.12)
             except NanogradError:
                 return None
-            self.fit.constant_losses = found
-        return finite_mean(self.fit.constant_losses)
+            self.main_term.constant_losses = found
+        return finite_mean(self.main_term.constant_losses)
 
     @property
     def _targets_vary(self) -> bool:

@@ -29,12 +29,12 @@ def once(measure: Callable[[TrainingRun], Result]) -> Callable[[TrainingRun], Re
     """Keep the result with the run, since several checks ask for it."""
 
     @wraps(measure)
-    def remembered(run: TrainingRun) -> Any:
-        if measure not in run.measured:
-            run.measured[measure] = measure(run)
-        return run.measured[measure]
+    def lookup(run: TrainingRun) -> Any:
+        if measure not in run.remembered:
+            run.remembered[measure] = measure(run)
+        return run.remembered[measure]
 
-    return remembered
+    return lookup
 
 
 def is_on_trial(run: TrainingRun) -> bool:
@@ -100,19 +100,26 @@ def has_learnt(run: TrainingRun) -> bool:
     if run.is_copy or not run.can_retrain:
         return True
     # So small a gain may be a memory of the examples. Then a copy gains nothing on unseen ones.
+    copy = on_unseen_examples(run)
+    return _beats_constant(copy) if copy else run.remaining < 0.95
+
+
+@once
+def on_unseen_examples(run: TrainingRun) -> TrainingRun | None:
+    """A copy that trains on two thirds of the first epoch and is scored on the rest."""
     numbers = run.batches.first_epoch
-    if len(numbers) < 18:
-        return run.remaining < 0.95
-    unseen = Batches(len(numbers), lambda i: run.batches.get(i).program, numbers[::3])
+    if len(numbers) < 18 or not run.can_retrain:
+        return None
+    split = Batches(len(numbers), lambda i: run.batches.get(i).program, numbers[::3])
     steps = run.affordable(min(run.course.updates, 3 * len(numbers)))
-    return _beats_constant(run.retrained(replace(run.recipe, batches=unseen), steps))
+    return run.retrained(replace(run.recipe, batches=split), steps)
 
 
 def _beats_constant(run: TrainingRun) -> bool:
     """A paired test, batch by batch."""
     if not run.chance or not math.isfinite(finite_mean(run.final_losses)):
         return False
-    gains: Array = run.fit.constant_losses - run.final_losses
+    gains: Array = run.main_term.constant_losses - run.final_losses
     noise = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 3 else 0.02 * run.chance
     return bool(gains.mean() > max(2.5 * noise, 0.02 * run.chance))
 

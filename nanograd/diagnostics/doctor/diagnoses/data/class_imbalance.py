@@ -17,6 +17,7 @@ from nanograd.diagnostics.doctor.analysis.recipe import Recipe
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
 from nanograd.diagnostics.doctor.recording.program import Program
+from nanograd.diagnostics.doctor.remedies import raw_scores_to
 
 diagnosis = Diagnosis(
     "class-imbalance", hint="What would always giving the commonest answer score?"
@@ -42,17 +43,16 @@ def settled_on_the_commonest(run: TrainingRun) -> Iterator[Suspicion]:
     better = run.retrained(repair(run.recipe), run.affordable(run.course.updates)).answers
     if better is None or better.recalls.mean() < seen.recalls.mean() + 0.08:
         return
-    advice = f"Weight the classes in the loss: weight=tensor({weights.round(1).tolist()})"
-    if seen.kind == "yes-no":
-        advice = (
-            f"Use binary_cross_entropy_with_logits with pos_weight={weights[1] / weights[0]:.2g}"
-        )
+    loss = f"cross_entropy with weight=tensor({weights.round(1).tolist()})"
+    if binary := seen.kind == "yes-no":
+        factor = float(f"{weights[1] / weights[0]:.2g}")
+        loss = f"binary_cross_entropy_with_logits with pos_weight=tensor({factor})"
     yield Suspicion(
         comparison.step.place,
         None,
         f"{seen.guess:.1%} of the labels are {int(labels[common])}, and the model has settled on "
         f"that answer: despite its {seen}, it finds {found:.0%} of the other cases.",
-        f"{advice}, or draw the rare classes more often. Judge by recall, not by accuracy.",
+        f"{raw_scores_to(loss, run.anatomy, binary)} Judge by recall, not by accuracy.",
         tested=f"the mean recall of the classes went from {seen.recalls.mean():.0%} to "
         f"{better.recalls.mean():.0%}.",
     )

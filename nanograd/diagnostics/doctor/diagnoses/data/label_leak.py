@@ -11,12 +11,13 @@ import numpy as np
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.graph.traits import Trait
 from nanograd.autograd.ops.nn.attention import Attention
+from nanograd.autograd.ops.nn.recurrent import Recurrence
 from nanograd.autograd.ops.nn.softmax import Softmax
 from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy
-from nanograd.diagnostics.doctor.analysis.dependence import Probe, alignment
 from nanograd.diagnostics.doctor.analysis.edits import Change, graft
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
+from nanograd.diagnostics.doctor.measurements.dependence import Probe, alignment
 from nanograd.diagnostics.doctor.recording.history import Step
 
 diagnosis = Diagnosis(
@@ -54,8 +55,7 @@ def sees_the_token_that_it_predicts(run: TrainingRun) -> Iterator[Suspicion]:
             mixer.layer,
             "Each target is the next input, and changing the later inputs changed the earlier "
             "predictions. The model can copy its answer, which it cannot when it has to generate.",
-            "Hide the later positions: give attention a causal mask (is_causal or attn_mask), "
-            "pad a convolution on the left only, and use no bidirectional layer.",
+            f"{_hiding_the_future(mixer)} The training loss will be higher, as the task is real.",
             (lambda recipe: recipe.changed(_causal)) if _causal(run.anatomy) else None,
         )
     if not shift and run.task and run.task.kind == "classes":
@@ -68,6 +68,17 @@ def sees_the_token_that_it_predicts(run: TrainingRun) -> Iterator[Suspicion]:
                 "that it has just been given.",
                 "Shift them by one: take tokens[:, :-1] as inputs and tokens[:, 1:] as targets.",
             )
+
+
+def _hiding_the_future(mixer: Step) -> str:
+    if mixer.has(Trait.CONVOLVES):
+        return "Pad each convolution on the left only, by dilation * (kernel_size - 1)."
+    if mixer.kind is Recurrence:
+        return "Use no bidirectional layer."
+    return (
+        "Give every attention over this sequence a causal mask, in evaluation too: is_causal=True, "
+        "or add full((n, n), -inf).triu(1) to its scores, or pass that as its mask."
+    )
 
 
 def _causal(anatomy: Anatomy) -> dict[Step, Change]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -59,10 +59,21 @@ def far_from_size_one(run: TrainingRun) -> Iterator[Suspicion]:
         " ".join(each.evidence for each in odd.values())
         + " Starting weights and learning rates suit values of about 1.",
         f"Standardise {which}: subtract the training set's mean and divide by its standard "
-        "deviation, for each column of a table on its own.",
+        f"deviation{_how(odd.values())}. Use the same numbers for the test set."
+        + " To get predictions in the old units, multiply and add them back."
+        * (_targets in odd),
         lambda recipe: recipe.with_data(standardised),
     )
     yield from put_to_trial(run, found, blatant=extreme, stands_alone=extreme)
+
+
+def _how(scales: Iterable[Scale]) -> str:
+    table = next((each for each in scales if len(each.mean) > 1), None)
+    if table is None:
+        return ", each taken over all the values"
+    return ", for each column on its own" + ", or by 1 where that is 0" * (
+        not table.deviation.all()
+    )
 
 
 def _inputs(anatomy: Anatomy) -> list[Array]:

@@ -12,11 +12,17 @@ import numpy as np
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy
 from nanograd.diagnostics.doctor.analysis.answers import Answers
-from nanograd.diagnostics.doctor.analysis.edits import edited, replacing
-from nanograd.diagnostics.doctor.analysis.evaluations import evaluations, shortfall
+from nanograd.diagnostics.doctor.analysis.edits import (
+    by_the_batch,
+    edited,
+    replacing,
+    without_dropout,
+)
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
-from nanograd.diagnostics.doctor.analysis.trials import has_learnt
+from nanograd.diagnostics.doctor.analysis.trials import has_learnt, on_unseen_examples
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
+from nanograd.diagnostics.doctor.measurements.dependence import alignment
+from nanograd.diagnostics.doctor.measurements.evaluations import evaluations, failed_test, shortfall
 from nanograd.diagnostics.doctor.recording.program import Program
 
 diagnosis = Diagnosis(
@@ -142,6 +148,28 @@ def labels_that_mean_something_else(run: TrainingRun) -> Iterator[Suspicion]:
             continue
         evidence = f"This evaluation has {seen}, against {trained} in training. {evidence}"
         yield Suspicion(evaluation.sample.place, None, evidence, advice)
+
+
+@diagnosis.check(Stage.EVALUATION)
+def other_data_altogether(run: TrainingRun) -> Iterator[Suspicion]:
+    """A model that has only memorised fails on any new example, from the training set too."""
+    test = failed_test(run)
+    # A regression is often tested beyond its range on purpose, and windows of one text overlap.
+    if not (test and test.answers) or test.answers.kind == "values" or alignment(run.anatomy):
+        return
+    if len({math.prod(x.shape[1:]) for x in test.inputs[:1] + run.anatomy.inputs[:1]}) > 1:
+        return  # so is a model on longer sequences
+    copy = on_unseen_examples(run)
+    scores = test.answers, test.answers_with(by_the_batch), test.answers_with(without_dropout)
+    if copy and all(shortfall(copy.answers, each) > 0.6 for each in scores):
+        yield Suspicion(
+            test.sample.place,
+            None,
+            f"This evaluation has {test.answers}. Yet a copy has {copy.answers} on training "
+            "batches that it never saw, so the two sets differ in their inputs or their labels.",
+            "Look at a few examples of each, with their labels. Prepare both by the same code: "
+            "one order of axes and columns, one vocabulary, and labels shuffled with their inputs.",
+        )
 
 
 def _is_ample(answers: Answers) -> bool:

@@ -10,9 +10,10 @@ import numpy as np
 from nanograd.autograd.ops.math.arithmetic import Sub
 from nanograd.autograd.ops.math.compare import Logic
 from nanograd.autograd.ops.math.order import ArgExtreme
-from nanograd.diagnostics.doctor.analysis.evaluations import evaluations
+from nanograd.diagnostics.doctor.analysis.anatomy import activation
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
+from nanograd.diagnostics.doctor.measurements.evaluations import Evaluation, evaluations
 from nanograd.diagnostics.doctor.recording.history import Step
 
 diagnosis = Diagnosis(
@@ -33,12 +34,18 @@ def every_pair_is_compared(run: TrainingRun) -> Iterator[Suspicion]:
             and 1 < min(sizes) ** 2 == math.prod(root.shape)
         ):
             a, b = (each.shape for each in root.operands)
+            tested, truth = "", evaluation.answers
+            if root.kind is Logic and truth:
+                pairs = evaluation.anatomy.program.value(run.end).reshape(min(sizes), -1)
+                if (matches := pairs.diagonal().mean()) > truth.score - 0.15:
+                    tested = f"each against its own label, {matches:.1%} of them are right."
             yield Suspicion(
                 root.place,
                 None,
                 f"This line combines shapes {a} and {b}, which broadcast to {root.shape}, so the "
                 "score compares every prediction with every label.",
                 "Give both the same shape, as in predictions.reshape(labels.shape).",
+                tested=tested,
             )
 
 
@@ -62,11 +69,28 @@ def wrong_decisions(run: TrainingRun) -> Iterator[Suspicion]:
             )
         elif not single:
             continue
-        advice = "Predict the class with the largest score of each example: scores.argmax(dim=1)."
-        if run.task and run.task.kind == "yes-no":
-            advice = "Predict yes where the probability is above 0.5, or the raw score above 0."
         tested = f"that rule has {truth}." if truth else ""
-        yield Suspicion((single or root).place, None, evidence.strip(), advice, tested=tested)
+        yield Suspicion(
+            (single or root).place, None, evidence.strip(), _rule(evaluation), tested=tested
+        )
+
+
+def _rule(evaluation: Evaluation) -> str:
+    """How to get from this output to predictions that can be set against the labels."""
+    anatomy, task = evaluation.anatomy, evaluation.run.task
+    if task and task.kind == "values":
+        return (
+            "The model was trained to give a number, so use that as the prediction. For classes, "
+            "give each an output and train with cross_entropy."
+        )
+    if not (task and task.kind == "yes-no"):
+        return "Predict the class with the largest score of each example: scores.argmax(dim=1)."
+    squashed = any(activation(x) == "sigmoid" for x in anatomy.lead_up(anatomy.program.root))
+    name, threshold = ("probabilities", 0.5) if squashed else ("scores", task.threshold)
+    return (
+        f"Predict yes above {threshold:g}, and keep the shape of the labels: "
+        f"({name} > {threshold:g}).reshape(labels.shape)."
+    )
 
 
 def _is_argmax_of_one(step: Step) -> bool:

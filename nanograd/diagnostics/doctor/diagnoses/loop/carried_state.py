@@ -9,12 +9,12 @@ import numpy as np
 
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy
-from nanograd.diagnostics.doctor.analysis.dependence import alignment
 from nanograd.diagnostics.doctor.analysis.edits import edited, replacing
 from nanograd.diagnostics.doctor.analysis.recipe import Recipe
 from nanograd.diagnostics.doctor.analysis.training_run import GOOD, TrainingRun, finite_mean
 from nanograd.diagnostics.doctor.analysis.trials import helps, outcome
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion, at_weight, from_crash
+from nanograd.diagnostics.doctor.measurements.dependence import alignment
 from nanograd.diagnostics.doctor.recording.program import Program
 from nanograd.errors import ErrorCode
 

@@ -10,8 +10,8 @@ from nanograd.autograd.checking.record import NOWHERE
 from nanograd.autograd.ops.math.elementary import Round
 from nanograd.diagnostics.doctor.analysis.edits import bypass
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
-from nanograd.diagnostics.doctor.analysis.updates import look_pretrained
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion, from_crash
+from nanograd.diagnostics.doctor.measurements.updates import look_pretrained
 from nanograd.diagnostics.doctor.recording.history import HABIT, Leaf, listed
 from nanograd.errors import ErrorCode
 
@@ -22,8 +22,9 @@ diagnosis = Diagnosis(
 )
 
 KEEP_TRACKED = (
-    "Keep the value a tracked tensor all the way to the loss: no .detach(), .data, .item(), "
-    ".numpy(), tensor(...) or no_grad() in between."
+    "Compute the loss from the model's output itself: no argmax, comparison, .detach(), .data, "
+    ".item(), .numpy(), tensor(...) or no_grad() in between. For classes, give the raw scores to "
+    "cross_entropy."
 )
 
 

@@ -9,8 +9,8 @@ from nanograd.autograd.tensor import snapshot
 from nanograd.diagnostics.doctor.analysis.edits import replacing
 from nanograd.diagnostics.doctor.analysis.recipe import Recipe
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
-from nanograd.diagnostics.doctor.analysis.updates import idle_parameters, look_pretrained
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion, from_crash
+from nanograd.diagnostics.doctor.measurements.updates import idle_parameters, look_pretrained
 from nanograd.diagnostics.doctor.recording.history import HABIT, listed
 from nanograd.errors import ErrorCode
 
@@ -28,11 +28,11 @@ def stopped_the_run(run: TrainingRun) -> Iterator[Suspicion]:
 
 @diagnosis.check(Stage.EVENTS)
 def all_frozen(run: TrainingRun) -> Iterator[Suspicion]:
-    records, crash = run.events.optimizers, run.events.crash
+    optimizers, crash = run.events.optimizers, run.events.crash
     stopped = crash is not None and crash.code is ErrorCode.UNTRACKED_LOSS
-    if not records or not all(x.is_frozen and (x.steps >= HABIT or stopped) for x in records):
+    if not optimizers or not all(x.is_frozen and (x.steps >= HABIT or stopped) for x in optimizers):
         return
-    record, idle = records[0], idle_parameters(run)
+    record, idle = optimizers[0], idle_parameters(run)
     frozen = {leaf: snapshot(x) for leaf in record.leaves if (x := leaf.tensor()) is not None}
 
     def thaw(recipe: Recipe) -> Recipe:
@@ -46,8 +46,8 @@ def all_frozen(run: TrainingRun) -> Iterator[Suspicion]:
         f"Everything in the optimizer built here is frozen: {listed(record.leaves)} all have "
         "requires_grad=False."
         + (f" Only {listed(idle)} get gradients, and it does not hold them." if idle else ""),
-        f"Set requires_grad=True on {listed(record.leaves)}."
-        + (f" Give the optimizer {listed(idle)} as well." if idle else ""),
+        f"Set requires_grad=True on all that it holds ({listed(record.leaves)}), after any line "
+        "that freezes them." + f" Give the optimizer {listed(idle)} as well." * bool(idle),
         thaw,
     )
 
@@ -99,6 +99,10 @@ def left_out(run: TrainingRun) -> Iterator[Suspicion]:
         advice = (
             "Build the optimizer from the finished model's parameters(), after any change to it."
         )
+        models = dict.fromkeys(leaf.model.name for leaf in run.program.leaves if leaf.model)
+        if len(models) > 1 and all(name.isidentifier() for name in models):
+            parts = ", ".join(f"*{name}.parameters()" for name in models)
+            advice = f"Build the optimizer from all the finished parts: [{parts}]."
         if not idle[0].model:
             advice += " A tensor is among them only as a Parameter that the model holds."
     if moving:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
-from nanograd.diagnostics.doctor.analysis.updates import sound_loop
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
 from nanograd.diagnostics.doctor.recording.history import HABIT, listed
+from nanograd.diagnostics.doctor.remedies import sound_loop
 
 diagnosis = Diagnosis(
     "stale-gradients",

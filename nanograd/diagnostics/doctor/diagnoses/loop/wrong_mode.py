@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from nanograd.autograd.ops.nn.batch_norm import BatchNorm, FrozenBatchNorm
+from nanograd.autograd.ops.nn.batch_norm import FrozenBatchNorm
 from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy, dropouts
-from nanograd.diagnostics.doctor.analysis.edits import edited, without_dropout
-from nanograd.diagnostics.doctor.analysis.evaluations import Evaluation, evaluations, shortfall
+from nanograd.diagnostics.doctor.analysis.edits import by_the_batch, without_dropout
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
-from nanograd.diagnostics.doctor.recording.history import HABIT, Step
+from nanograd.diagnostics.doctor.measurements.evaluations import Evaluation, evaluations, shortfall
+from nanograd.diagnostics.doctor.recording.history import HABIT
 from nanograd.diagnostics.doctor.recording.program import Program
 
 diagnosis = Diagnosis(
@@ -68,21 +68,12 @@ def dropout_that_stays_on(run: TrainingRun) -> Iterator[Suspicion]:
 
 @diagnosis.check(Stage.EVALUATION)
 def running_statistics_are_off(run: TrainingRun) -> Iterator[Suspicion]:
-    def by_the_batch(step: Step) -> Step:
-        new = step.but(step.operands[:3], statistics=[])
-        new.kind = BatchNorm
-        return new
-
-    def edit(anatomy: Anatomy) -> Program:
-        frozen = [step for step in anatomy.program.steps if step.kind is FrozenBatchNorm]
-        return edited(anatomy.program.root, dict.fromkeys(frozen, by_the_batch))
-
     for evaluation in evaluations(run):
         step = next(
             (x for x in evaluation.anatomy.program.steps if x.kind is FrozenBatchNorm), None
         )
         if step and (lost := shortfall(run.answers, evaluation.answers)) > 0.3:
-            if shortfall(run.answers, better := evaluation.answers_with(edit)) < lost / 3:
+            if shortfall(run.answers, better := evaluation.answers_with(by_the_batch)) < lost / 3:
                 yield Suspicion(
                     step.place,
                     step.layer,

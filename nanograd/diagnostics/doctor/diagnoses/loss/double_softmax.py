@@ -23,6 +23,7 @@ from nanograd.diagnostics.doctor.analysis.edits import bypass
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
 from nanograd.diagnostics.doctor.recording.history import Step
+from nanograd.diagnostics.doctor.remedies import reading_probabilities
 
 diagnosis = Diagnosis(
     "double-softmax",
@@ -46,7 +47,8 @@ def squashed_twice(run: TrainingRun) -> Iterator[Suspicion]:
             scores.layer,
             f"The {name} here gives probabilities, and line {loss.place[1]} applies {again} to "
             f"them again. {WEAK}",
-            f"Give the loss the raw scores. Keep the {name} for reading probabilities.",
+            f"Remove this {name}, so that the loss gets the raw scores. "
+            + reading_probabilities(binary=again == "sigmoid"),
             lambda recipe: recipe.changed(lambda each: dict.fromkeys(_squashed(each), unsquash)),
         )
 
@@ -88,7 +90,7 @@ def logarithm_left_out(run: TrainingRun) -> Iterator[Suspicion]:
             step.place,
             step.layer,
             f"The softmax here gives probabilities, and the loss expects their logarithms. {WEAK}",
-            "Use log_softmax in place of the softmax.",
+            "Use log_softmax in place of the softmax, and its exp where you need probabilities.",
             lambda recipe: recipe.changed(
                 lambda each: dict.fromkeys(_taken_for_logarithms(each), take_logarithm)
             ),

@@ -17,6 +17,7 @@ from nanograd.diagnostics.doctor.analysis.trials import helps, outcome
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
 from nanograd.diagnostics.doctor.recording.history import Course, Leaf
 from nanograd.diagnostics.doctor.recording.program import Program, variables
+from nanograd.diagnostics.doctor.remedies import lines
 
 diagnosis = Diagnosis("loss-imbalance", hint="Which term of the loss has the largest gradient?")
 
@@ -37,6 +38,7 @@ def weight_decay(run: TrainingRun) -> Iterator[Suspicion]:
             f"back. {run.story()}",
             f"Lower weight_decay to about {decay * factor:.2g}.",
             lambda recipe: recipe.scaled("weight_decay", factor),
+            "weight_decay",
         )
 
 
@@ -56,14 +58,15 @@ def drowned_term(run: TrainingRun) -> Iterator[Suspicion]:
         steps = run.affordable(run.course.updates)
         without = min(_share_left(x, number) for x in (run, run.retrained(run.recipe, steps)))
         if _share_left(run.retrained(repair(run.recipe), steps), number) < 0.85 * min(without, 1):
-            rival = next(each for each in found if each is not term).steps[0]
+            rival, *more = (each.steps[0] for each in found if each is not term)
+            which = f"this term, and the others from {lines(more)}," if more else "this term"
             yield Suspicion(
                 rival.place,
                 rival.layer,
                 f"The term from this line pulls on the weights {others / own:.3g} times as hard as "
                 f"the one from line {term.steps[0].place[1]}, which has stayed at "
                 f"{_share_left(run, number):.0%} of what a constant answer scores.",
-                f"Multiply this term by about {factor:g}. If one term is a sum and the other a "
+                f"Multiply {which} by about {factor:g}. If one term is a sum and the other a "
                 "mean, that is the cause.",
                 repair,
             )

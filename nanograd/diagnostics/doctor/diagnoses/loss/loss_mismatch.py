@@ -25,7 +25,6 @@ from nanograd.diagnostics.doctor.analysis.anatomy import (
 )
 from nanograd.diagnostics.doctor.analysis.answers import answers_of, joined
 from nanograd.diagnostics.doctor.analysis.edits import (
-    Change,
     bypass,
     compared_scores,
     graft,
@@ -37,6 +36,7 @@ from nanograd.diagnostics.doctor.analysis.trials import helps, outcome
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion, from_crash
 from nanograd.diagnostics.doctor.recording.history import Step
 from nanograd.diagnostics.doctor.recording.program import Program
+from nanograd.diagnostics.doctor.remedies import bare_output, raw_scores_to, spelt
 from nanograd.errors import ErrorCode
 
 diagnosis = Diagnosis(
@@ -93,10 +93,7 @@ def softmax_where_none_fits(run: TrainingRun) -> Iterator[Suspicion]:
         )
     else:
         return
-    advice = (
-        "Give the raw scores to binary_cross_entropy_with_logits, with no softmax, and take the "
-        "sigmoid of each for its probability."
-    )
+    advice = raw_scores_to("binary_cross_entropy_with_logits", run.anatomy, binary=True)
     repair = _use_the_usual_loss if comparison.kind != "classes" else None
     yield Suspicion(step.place, step.layer, evidence, advice, repair)
 
@@ -123,11 +120,31 @@ def can_be_cheated(run: TrainingRun) -> Iterator[Suspicion]:
             ": it rewards a high score for the right class, and nothing holds the others down. It "
             "expects log-probabilities, whose exponentials sum to 1."
         )
-        advice = "Give the raw scores to cross_entropy, or put log_softmax before this loss."
+        advice = raw_scores_to("cross_entropy in place of this loss", run.anatomy, binary=False)
     else:
         evidence += ": it rewards a yes where the label is 1, and ignores the labels that are 0."
-        advice = "Give the raw scores to binary_cross_entropy_with_logits."
+        advice = raw_scores_to("binary_cross_entropy_with_logits", run.anatomy, binary=True)
     yield Suspicion(comparison.step.place, None, evidence, advice, _use_the_usual_loss)
+
+
+@diagnosis.check(Stage.GRAPH)
+def falls_without_end(run: TrainingRun) -> Iterator[Suspicion]:
+    """A loss with a floor slows down near it, even if that floor is below 0."""
+    objective, losses = run.objective, run.course.losses
+    if run.is_copy or losses.count < 30 or not any(x.leaf.updates for x in run.anatomy.weights):
+        return
+    if any(map(objective.mostly, (objective.contested, objective.interleaved, objective.feedback))):
+        return  # a critic or an agent, whose data moves with it
+    first, middle, last = (float(each.mean()) for each in np.array_split(losses.means, 3))
+    if last < -100 * max(abs(losses.first[0]), 1) and middle - last > 2 * (first - middle) > 0:
+        yield Suspicion(
+            run.program.root.place,
+            None,
+            f"The loss began at {losses.first[0]:.3g} and has reached {losses.last[-1]:.3g}, ever "
+            "faster. It has no minimum, so the model gains just by making its outputs larger.",
+            "Give each term that is subtracted a limit, as relu(margin - distance) has, or "
+            "normalise the outputs that go into it.",
+        )
 
 
 @diagnosis.check(Stage.START)
@@ -136,7 +153,7 @@ def activation_on_the_scores(run: TrainingRun) -> Iterator[Suspicion]:
         return recipe.changed(lambda each: dict.fromkeys(_limited_scores(each), bypass))
 
     for step in _limited_scores(run.anatomy):
-        name = activation(step) or step.name
+        name = spelt(step)
         evidence = (
             f"The scores go through {name} before a loss that needs them free to be any number."
         )
@@ -166,19 +183,19 @@ def _limited_scores(anatomy: Anatomy) -> list[Step]:
 def output_that_died(run: TrainingRun) -> Iterator[Suspicion]:
     """A regression that ends in ReLU has no slope while its output is below 0."""
 
-    def last(anatomy: Anatomy) -> dict[Step, Change]:
-        return {through(anatomy.comparison.prediction): bypass} if anatomy.comparison else {}
-
-    if run.answers and run.answers.kind == "values" and run.remaining > FAILING:
-        (step,) = last(run.anatomy)
-        if activation(step) == "relu" and not run.answers.given.any():
+    comparison, seen = run.anatomy.comparison, run.answers
+    if comparison and seen and seen.kind == "values" and run.remaining > FAILING:
+        if activation(step := through(comparison.prediction)) == "relu" and not seen.given.any():
             evidence = "The output ends in relu, which gives 0 for every example and has no slope."
-            advice = "Remove the last relu."
-            yield Suspicion(step.place, step.layer, evidence, advice, lambda x: x.changed(last))
+            yield Suspicion(step.place, step.layer, evidence, *bare_output(run))
 
 
 def _dead_outputs(run: TrainingRun, step: Step) -> int:
-    if run.course.accident or len(step.shape) != 2 or len(run.batches.judges) * step.shape[0] < 100:
+    if (
+        run.course.accident
+        or len(step.shape) != 2
+        or len(run.batches.for_scoring) * step.shape[0] < 100
+    ):
         return 0
     outputs = [Program(x).value(run.end) for a in run.batches.sample for x in _limited_scores(a)]
     return int((~np.concatenate(outputs).any(0)).sum())

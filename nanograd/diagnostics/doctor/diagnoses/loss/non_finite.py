@@ -22,6 +22,7 @@ from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun, finit
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
 from nanograd.diagnostics.doctor.recording.history import Course, Step
 from nanograd.diagnostics.doctor.recording.program import Program, earlier, variables
+from nanograd.diagnostics.doctor.remedies import lines, spelt
 from nanograd.errors import NanogradError
 
 diagnosis = Diagnosis(
@@ -60,13 +61,17 @@ def first_bad_value(run: TrainingRun) -> Iterator[Suspicion]:
         yield Suspicion(crash.place if crash else run.objective.place, None, evidence, advice)
         return
     if empty := _empty_selection(culprit):
-        yield Suspicion(
-            culprit.place,
-            culprit.layer,
+        evidence = (
             f"{when}, the selection at line {empty.place[1]} was empty, and this line averages "
-            "over it: 0 / 0 is NaN.",
-            "Leave this term out when nothing is selected, as in `if mask.any():`.",
+            "over it: 0 / 0 is NaN."
         )
+        rest = edited(program.root, {culprit: _nothing}) if culprit is not program.root else None
+        if rest and _is_finite(rest, accident.weights):
+            advice = "Leave this term out when nothing is selected, as in `if mask.any():`."
+            tested = "without the term, that step has a finite loss and finite gradients."
+        else:
+            advice, tested = "Skip a batch in which nothing is selected.", ""
+        yield Suspicion(culprit.place, culprit.layer, evidence, advice, tested=tested)
     inputs, output = [_value(x, values) for x in culprit.operands], unwrap(values[culprit])
     ranges = " and ".join(f"{x.min():.3g} to {x.max():.3g}" for x in inputs if x.size)
     what = "gave NaN" if np.isnan(output).any() else "gave infinity"
@@ -79,8 +84,11 @@ def first_bad_value(run: TrainingRun) -> Iterator[Suspicion]:
     )
     if culprit.kind in (Log, Sqrt, Power) and inputs[0].min() == 0:
         floored = functools.partial(_floored, like=culprit)
-        if _culprit(floored(Anatomy(program)), accident.weights)[0] is None:
-            advice = f"Keep the input of each {culprit.name} here above 0: x.clamp(min={FLOOR:g})."
+        if _is_finite(floored(Anatomy(program)), accident.weights):
+            advice = (
+                f"Keep the input of each `{spelt(culprit)}` on {lines(_kin(program, culprit))} "
+                f"above 0, with x.clamp(min={FLOOR:g})."
+            )
             found = found._replace(advice=advice, repair=lambda recipe: recipe.edited(floored))
     yield found
 
@@ -101,9 +109,21 @@ def _floored(anatomy: Anatomy, like: Step) -> Program:
     def floor(step: Step) -> Step:
         return step.but([graft(lambda x: x.clamp(min=FLOOR), step.operands[0], like=step)])
 
-    kin = (x for x in anatomy.program.steps if (x.kind, x.settings) == (like.kind, like.settings))
-    changes = {step: floor for step in kin if step.layer == like.layer}
-    return edited(anatomy.program.root, changes)
+    return edited(anatomy.program.root, dict.fromkeys(_kin(anatomy.program, like), floor))
+
+
+def _kin(program: Program, like: Step) -> list[Step]:
+    own = like.kind, like.settings, like.layer
+    return [step for step in program.steps if (step.kind, step.settings, step.layer) == own]
+
+
+def _nothing(step: Step) -> Array:
+    return np.zeros(step.shape, np.float32)
+
+
+def _is_finite(program: Program, weights: Weights) -> bool:
+    culprit, values = _culprit(program, weights)
+    return culprit is None and bool(values) and bool(program.leaves)
 
 
 def _empty_selection(step: Step) -> Step | None:

@@ -9,13 +9,13 @@ import numpy as np
 
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.ops.math.arithmetic import Sub
-from nanograd.autograd.ops.nn.softmax import LogSoftmax, Softmax
+from nanograd.autograd.ops.nn.softmax import LogSoftmax
 from nanograd.autograd.ops.shape.indexing import GetItem
-from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy, activation, through
-from nanograd.diagnostics.doctor.analysis.edits import Change, bypass
+from nanograd.diagnostics.doctor.analysis.anatomy import activation, through
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion, from_crash
 from nanograd.diagnostics.doctor.recording.history import Step
+from nanograd.diagnostics.doctor.remedies import SOFTMAXES, bare_output
 from nanograd.errors import ErrorCode
 
 diagnosis = Diagnosis(
@@ -24,7 +24,6 @@ diagnosis = Diagnosis(
     explains=("loss-mismatch", "non-finite"),
 )
 
-SOFTMAXES: dict[type, str] = {Softmax: "softmax", LogSoftmax: "log_softmax"}
 RANGES = {
     "sigmoid": (0, 1),
     "tanh": (-1, 1),
@@ -32,15 +31,20 @@ RANGES = {
     "softmax": (0, 1),
     "log_softmax": (-math.inf, 0),
 }
+SCORE_ALIKE = (
+    "Make the evaluation match: label its data in the same way and, with an output for each "
+    "class, predict scores.argmax(dim=1)."
+)
 
 
 @diagnosis.check(Stage.EVENTS)
 def stopped_the_run(run: TrainingRun) -> Iterator[Suspicion]:
-    yield from from_crash(run, ErrorCode.TARGET_OUT_OF_RANGE)
+    for found in from_crash(run, ErrorCode.TARGET_OUT_OF_RANGE):
+        yield found._replace(advice=f"{found.advice} {SCORE_ALIKE}")
     for found in from_crash(run, ErrorCode.COLUMN_OUT_OF_RANGE):
         if run.events.recorder.indexed_result:  # a loss made by hand
             advice = "Count the labels from 0, and give the last layer an output for each class."
-            yield found._replace(advice=advice)
+            yield found._replace(advice=f"{advice} {SCORE_ALIKE}")
 
 
 def _targets(run: TrainingRun) -> Array:
@@ -50,9 +54,6 @@ def _targets(run: TrainingRun) -> Array:
 
 @diagnosis.check(Stage.GRAPH)
 def beyond_the_last_activation(run: TrainingRun) -> Iterator[Suspicion]:
-    def last(anatomy: Anatomy) -> dict[Step, Change]:
-        return {through(anatomy.comparison.prediction): bypass} if anatomy.comparison else {}
-
     comparison = run.anatomy.comparison
     if comparison is None or comparison.kind != "values" or not comparison.target.size:
         return
@@ -71,8 +72,7 @@ def beyond_the_last_activation(run: TrainingRun) -> Iterator[Suspicion]:
                 f"The output ends in {name}, which stays within [{bottom}, {top}], but {share:.0%} "
                 f"of the targets lie outside: they run from {targets.min():.3g} to "
                 f"{targets.max():.3g}.",
-                f"Remove the last {name}, or scale the targets into its range.",
-                lambda recipe: recipe.changed(last),
+                *bare_output(run),
             )
 
 
@@ -87,7 +87,8 @@ def negative_labels(run: TrainingRun) -> Iterator[Suspicion]:
                 f"The labels run from {labels[0]} to {labels[-1]}. A negative index counts from "
                 "the end, and so names another label's class."
             )
-            yield Suspicion(comparison.step.place, None, evidence, "Count the classes from 0.")
+            advice = f"Count the classes from 0. {SCORE_ALIKE}"
+            yield Suspicion(comparison.step.place, None, evidence, advice)
 
 
 @diagnosis.check(Stage.GRAPH)
@@ -105,4 +106,4 @@ def binary_loss_by_hand(run: TrainingRun) -> Iterator[Suspicion]:
             f"The labels run from {labels[0]:g} to {labels[-1]:g}. Binary cross-entropy needs them "
             "between 0 and 1, or it has no minimum."
         )
-        yield Suspicion(comparison.step.place, None, evidence, advice)
+        yield Suspicion(comparison.step.place, None, evidence, f"{advice} {SCORE_ALIKE}")

@@ -19,11 +19,11 @@ from nanograd.autograd.ops.shape.join import cat
 from nanograd.autograd.ops.shape.rearrange import Reshape
 from nanograd.autograd.tensor import Tensor
 from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy, is_step
-from nanograd.diagnostics.doctor.analysis.dependence import Probe, alignment
 from nanograd.diagnostics.doctor.analysis.edits import graft
 from nanograd.diagnostics.doctor.analysis.recipe import Recipe
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
+from nanograd.diagnostics.doctor.measurements.dependence import Probe, alignment
 from nanograd.diagnostics.doctor.recording.history import Step
 from nanograd.diagnostics.doctor.recording.program import earlier
 

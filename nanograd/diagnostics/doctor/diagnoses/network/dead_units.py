@@ -9,8 +9,9 @@ import numpy as np
 
 from nanograd.diagnostics.doctor.analysis.training_run import FAILING, TrainingRun
 from nanograd.diagnostics.doctor.analysis.trials import is_stuck, put_to_trial
-from nanograd.diagnostics.doctor.analysis.vitals import at_end, at_start, fading
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion, at_weight
+from nanograd.diagnostics.doctor.measurements.vitals import at_end, at_start, fading
+from nanograd.diagnostics.doctor.remedies import new_rate, new_weights
 
 diagnosis = Diagnosis(
     "dead-units",
@@ -30,9 +31,7 @@ def dead_from_the_start(run: TrainingRun) -> Iterator[Suspicion]:
         weight,
         f"From the first step, {share:.0%} of this layer's ReLUs give 0 for every example. They "
         "pass no gradient back, so they cannot recover.",
-        "Start the biases at 0, and the weights at random around 0 with a deviation of "
-        "1.4 / sqrt(fan_in).",
-        lambda recipe: recipe.redrawn(math.sqrt(2)),
+        *new_weights(run, math.sqrt(2)),
     )
     yield from put_to_trial(run, found, stands_alone=share >= 0.9)
 
@@ -45,6 +44,5 @@ def dead_at_the_end(run: TrainingRun) -> Iterator[Suspicion]:
             yield at_weight(
                 weight,
                 f"At the end, {share:.0%} of this layer's ReLUs give 0 for every example.",
-                "Lower the learning rate by a factor of 10, or use LeakyReLU.",
-                lambda recipe: recipe.scaled("lr", 0.1),
+                *new_rate(run, 0.1),
             )

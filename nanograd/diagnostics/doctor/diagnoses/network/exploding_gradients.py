@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from nanograd.diagnostics.doctor.analysis.recipe import Recipe
+from nanograd.diagnostics.doctor.analysis.recipe import GENTLE_GAIN, Recipe
 from nanograd.diagnostics.doctor.analysis.training_run import GOOD, TrainingRun
 from nanograd.diagnostics.doctor.analysis.trials import helps, outcome, put_to_trial
-from nanograd.diagnostics.doctor.analysis.vitals import (
+from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion, at_weight
+from nanograd.diagnostics.doctor.measurements.vitals import (
     at_start,
     explosion,
     has_hidden,
     magnification,
 )
-from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion, at_weight
+from nanograd.diagnostics.doctor.remedies import new_weights
 
 diagnosis = Diagnosis(
     "exploding-gradients",
@@ -37,15 +37,8 @@ def huge_from_the_start(run: TrainingRun) -> Iterator[Suspicion]:
         f"{magnification(run, weight):.2g} at each "
         f"{'time step' if weight.recurrent else 'pass through it'}."
     )
-    options = [
-        at_weight(
-            weight,
-            evidence,
-            f"Draw the weights with a deviation of about {gain:.2g} / sqrt(fan_in).",
-            functools.partial(Recipe.redrawn, gain=gain),
-        )
-        for gain in (math.sqrt(2) if len(weights) > 4 and has_hidden(run, "relu") else 1, 0.6)
-    ]
+    usual = math.sqrt(2) if len(weights) > 4 and has_hidden(run, "relu") else 1
+    options = [at_weight(weight, evidence, *new_weights(run, x)) for x in (usual, GENTLE_GAIN)]
     yield from put_to_trial(run, *options, blatant=ratio > 1000)
 
 
@@ -67,4 +60,4 @@ def spikes(run: TrainingRun) -> Iterator[Suspicion]:
                 f"step multiplies it by {weight.leaf.name} again. {run.story()}"
             )
             advice = f"Clip the gradients to a norm of {usual:.2g} between backward() and step()."
-            yield at_weight(weight, evidence, advice, clipped)
+            yield at_weight(weight, evidence, advice, clipped, "clipping")

@@ -36,12 +36,13 @@ def read_after_the_padding(run: TrainingRun) -> Iterator[Suspicion]:
     batch, axis, padding = found
     if math.prod(run.anatomy.heads[0].shape[:-1]) >= padding.size * batch.shape[axis]:
         return  # there is an answer for each time step
+    index = "arange(len(lengths)), lengths - 1" if axis else "lengths - 1, arange(len(lengths))"
     found_at = at_weight(
         weight,
         f"The sequences end in {padding.mean():.0f} steps of padding on average, out of "
         f"{batch.shape[axis]}. By the last step, this layer has forgotten what came before them.",
-        "Put the padding before each sequence. Or read each state at the sequence's own end: "
-        "out[arange(len(lengths)), lengths - 1].",
+        "Put the padding before each sequence, in the test set too. Or read each state at the "
+        f"sequence's own end: out[{index}].",
         lambda recipe: recipe.with_data(_padded_in_front),
     )
     yield from put_to_trial(run, found_at)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.analysis.trials import put_to_trial
-from nanograd.diagnostics.doctor.analysis.vitals import at_start, explosion, magnification
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion, at_weight
+from nanograd.diagnostics.doctor.measurements.vitals import at_start, explosion, magnification
+from nanograd.diagnostics.doctor.remedies import new_weights
 
 diagnosis = Diagnosis(
     "saturated-units",
@@ -31,7 +32,6 @@ def flat_from_the_start(run: TrainingRun) -> Iterator[Suspicion]:
         f"From the first step, {share:.0%} of this layer's outputs lie on the flat ends of its "
         "activation, where almost no gradient gets through. Its weights have a deviation of "
         f"{magnification(run, weight):.2g} / sqrt(fan_in).",
-        "Draw the weights with a deviation of about 1 / sqrt(fan_in), and start the biases at 0.",
-        lambda recipe: recipe.redrawn(1, keep=calm),
+        *new_weights(run, 1, keep=calm),
     )
     yield from put_to_trial(run, found, blatant=share > 0.75, stands_alone=share > 0.65)

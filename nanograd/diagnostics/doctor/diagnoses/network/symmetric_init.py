@@ -11,16 +11,12 @@ from nanograd.diagnostics.doctor.analysis.anatomy import Weight
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.analysis.trials import put_to_trial
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion, at_weight
+from nanograd.diagnostics.doctor.remedies import new_weights
 
 diagnosis = Diagnosis(
     "symmetric-init",
     hint="What could make two units of this layer learn different things?",
     explains=("saturated-units", "exploding-gradients", "dead-units", "vanishing-gradients"),
-)
-
-ADVICE = (
-    "Draw the weights at random, with a deviation of about 1 / sqrt(fan_in). Only biases and the "
-    "last layer may start at a constant."
 )
 
 
@@ -47,7 +43,7 @@ def still_equal(run: TrainingRun) -> Iterator[Suspicion]:
                 f"after {updates} updates they are still copies of each other: equal units get "
                 "equal gradients."
             )
-            yield at_weight(weight, evidence, ADVICE, lambda recipe: recipe.redrawn(1))
+            yield at_weight(weight, evidence, *new_weights(run, 1))
 
 
 @diagnosis.check(Stage.START)
@@ -56,6 +52,6 @@ def parted_too_late(run: TrainingRun) -> Iterator[Suspicion]:
     weights = run.anatomy.weights
     for weight in (each for each in _equal_at_first(run) if each is weights[0]):
         evidence = f"All the units of {weight.leaf.name} began with the same weights."
-        found = at_weight(weight, evidence, ADVICE, lambda recipe: recipe.redrawn(1))
+        found = at_weight(weight, evidence, *new_weights(run, 1))
         blatant = all(np.ptp(run.start[each.leaf]) == 0 for each in weights)
         yield from put_to_trial(run, found, blatant=blatant)

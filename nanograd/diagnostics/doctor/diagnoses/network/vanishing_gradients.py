@@ -10,9 +10,10 @@ from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy, activation
 from nanograd.diagnostics.doctor.analysis.edits import Change
 from nanograd.diagnostics.doctor.analysis.training_run import FAILING, TrainingRun
 from nanograd.diagnostics.doctor.analysis.trials import is_stuck, put_to_trial
-from nanograd.diagnostics.doctor.analysis.vitals import at_end, fading, has_hidden
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion, at_weight
+from nanograd.diagnostics.doctor.measurements.vitals import at_end, fading, has_hidden
 from nanograd.diagnostics.doctor.recording.history import Step
+from nanograd.diagnostics.doctor.remedies import new_weights
 
 diagnosis = Diagnosis(
     "vanishing-gradients",
@@ -25,14 +26,13 @@ def through_the_layers(run: TrainingRun) -> Iterator[Suspicion]:
     if (faded := fading(run)) is None:
         return
     (share, last), weights = faded, run.anatomy.weights
-    gain, sigmoids = math.sqrt(2) if has_hidden(run, "relu") else 1.1, has_hidden(run, "sigmoid")
+    advice, redraw, _ = new_weights(run, math.sqrt(2) if has_hidden(run, "relu") else 1.1)
     found = at_weight(
         weights[0],
         f"At first, the gradient of {weights[0].leaf.name} is {share:.2g} times that of "
         f"{last.name}, in a network of {len(weights)} layers.",
-        ("Use tanh in place of sigmoid, and draw" if sigmoids else "Draw")
-        + f" the weights with a deviation of {gain:.2g} / sqrt(fan_in), and biases of 0.",
-        lambda recipe: recipe.redrawn(gain).changed(_tanh_for_sigmoid),
+        "Use tanh in place of each hidden sigmoid. " * has_hidden(run, "sigmoid") + advice,
+        lambda recipe: redraw(recipe).changed(_tanh_for_sigmoid),
     )
     yield from put_to_trial(run, found, stands_alone=share < 1e-3)
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from nanograd.diagnostics.doctor.analysis.recipe import Repair
 from nanograd.diagnostics.doctor.analysis.training_run import FAILING, GOOD, SOLVED, TrainingRun
 from nanograd.diagnostics.doctor.analysis.trials import baseline, helps, outcome
-from nanograd.diagnostics.doctor.analysis.vitals import at_end
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
+from nanograd.diagnostics.doctor.measurements.vitals import at_end
+from nanograd.diagnostics.doctor.remedies import new_rate, rate_times
 
 diagnosis = Diagnosis(
     "learning-rate-high",
@@ -29,7 +29,7 @@ def lower_does_better(run: TrainingRun) -> Iterator[Suspicion]:
     wild = accident or losses.highest > 1.5 * losses.first[0]
     for factor in (10.0**-power for power in range(1, 9 if wild else 3)):
         before = min(left.values(), default=baseline(run))
-        left[factor] = outcome(run, _times(factor))
+        left[factor] = outcome(run, rate_times(factor))
         # Go on while it is out of control, and until a smaller rate stops paying.
         if left[factor] < SOLVED or before <= left[factor] < (math.inf if before < 1.2 else 0):
             if min(before, left[factor]) < FAILING or not wild:
@@ -45,16 +45,10 @@ def lower_does_better(run: TrainingRun) -> Iterator[Suspicion]:
         for (weight, share), state in (vitals.dead, "dead"), (vitals.saturated, "saturated"):
             if weight and share > 0.7:
                 evidence += f" The steps have left {share:.0%} of {weight.leaf.layer!r} {state}."
-    advice = f"{'Set' if run.is_copy else 'Lower'} the learning rate to about {rate * factor:.2g}."
-    yield Suspicion(run.optimizer_place, None, evidence, advice, _times(factor), setting="lr")
-
-
-def _times(factor: float) -> Repair:
-    return lambda recipe: recipe.scaled("lr", factor)
+    yield Suspicion(run.optimizer_place, None, evidence, *new_rate(run, factor))
 
 
 @diagnosis.check(Stage.LAST_RESORT)
 def diverged(run: TrainingRun) -> Iterator[Suspicion]:
-    if run.diverged and ((rate := run.recipe.rate) or run.supervised):
-        advice = "Lower the learning rate" + (f" to about {rate / 10:.2g}." if rate else ".")
-        yield Suspicion(run.optimizer_place, None, run.story(), advice, _times(0.1), setting="lr")
+    if run.diverged and (run.recipe.rate or run.supervised):
+        yield Suspicion(run.optimizer_place, None, run.story(), *new_rate(run, 0.1))

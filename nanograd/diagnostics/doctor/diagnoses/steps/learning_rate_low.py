@@ -5,11 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from nanograd.diagnostics.doctor.analysis.recipe import Repair
 from nanograd.diagnostics.doctor.analysis.training_run import FAILING, GOOD, SOLVED, TrainingRun
 from nanograd.diagnostics.doctor.analysis.trials import baseline, is_warming_up, outcome
-from nanograd.diagnostics.doctor.analysis.updates import sound_loop
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
+from nanograd.diagnostics.doctor.remedies import (
+    FULL_STEPS,
+    SLOWER_DECAY,
+    new_rate,
+    rate_times,
+    sound_loop,
+)
 
 diagnosis = Diagnosis(
     "learning-rate-low",
@@ -26,18 +31,20 @@ def _has_stalled(run: TrainingRun) -> bool:
 @diagnosis.check(Stage.STEPS)
 def brought_to_nothing(run: TrainingRun) -> Iterator[Suspicion]:
     """A copy has no schedule and no clipping. If it does far better, they are to blame."""
-    rate, records = run.recipe.rate, [x for x in run.events.optimizers if x.steps]
+    rate, optimizers = run.recipe.rate, [x for x in run.events.optimizers if x.steps]
     if rate == 0 and _has_stalled(run):
         evidence = f"The steps do not change the weights at all. {run.story()}"
         yield Suspicion(run.optimizer_place, None, evidence, "Raise the learning rate.")
-    if not (rate and records and run.can_retrain) or run.is_copy or is_warming_up(run):
+    if not (rate and optimizers and run.can_retrain) or run.is_copy or is_warming_up(run):
         return
-    if records[0].rate < 1e-2 * rate:
-        evidence = f"The schedule took the learning rate from {rate:.3g} to {records[0].rate:.3g}."
-        advice = "Decay it more slowly; a schedule meant for epochs must not step after each batch."
+    if optimizers[0].rate < 1e-2 * rate:
+        evidence = (
+            f"The schedule took the learning rate from {rate:.3g} to {optimizers[0].rate:.3g}."
+        )
+        advice, setting = SLOWER_DECAY, "schedule"
     elif run.remaining > 0.7 and run.course.losses.highest < 1.5 * run.initial:
         evidence = f"At the same rate of {rate:.3g}, a plain loop gets much further than yours."
-        advice = "Look for what shrinks or undoes the steps, such as clipping to a tiny norm."
+        advice, setting = FULL_STEPS, "clipping"
     else:
         return
     if run.course.updates >= 50 and not run.diverged and GOOD < run.remaining < math.inf:
@@ -45,9 +52,8 @@ def brought_to_nothing(run: TrainingRun) -> Iterator[Suspicion]:
             outcome(run, sound_loop, min(run.trial_steps, run.course.updates // 2))
             < 0.6 * run.remaining
         ):
-            yield Suspicion(
-                run.optimizer_place, None, f"{evidence} {run.story()}", advice, sound_loop
-            )
+            evidence += f" {run.story()}"
+            yield Suspicion(run.optimizer_place, None, evidence, advice, sound_loop, setting)
 
 
 @diagnosis.check(Stage.STEPS)
@@ -67,7 +73,7 @@ def higher_does_better(run: TrainingRun) -> Iterator[Suspicion]:
     left = {1.0: run.remaining if hurried else baseline(run)}
     lowest = max(1, math.floor(math.log10(1e-5 / rate)))  # smaller rates are all alike
     for factor in (10.0**power for power in range(lowest, lowest + 7)):
-        left[factor] = outcome(run, _times(factor), steps)
+        left[factor] = outcome(run, rate_times(factor), steps)
         if left[factor] > min(left.values()) + 0.05 or left[factor] < SOLVED:
             break
     factor = min(left, key=lambda each: left[each])
@@ -85,15 +91,5 @@ def higher_does_better(run: TrainingRun) -> Iterator[Suspicion]:
     # A long run has the time for it, and more steps in which a large one can go wrong.
     slack = 0.25 if run.objective.passes > 4 * steps else 0.05
     factor = min(each for each in left if left[each] < left[factor] + slack and each > 1)
-    yield Suspicion(
-        run.optimizer_place,
-        None,
-        f"The learning rate is {rate:.3g}. {run.story()}",
-        f"{'Set' if run.is_copy else 'Raise'} the learning rate to about {rate * factor:.2g}.",
-        _times(factor),
-        setting="lr",
-    )
-
-
-def _times(factor: float) -> Repair:
-    return lambda recipe: recipe.scaled("lr", factor)
+    evidence = f"The learning rate is {rate:.3g}. {run.story()}"
+    yield Suspicion(run.optimizer_place, None, evidence, *new_rate(run, factor))

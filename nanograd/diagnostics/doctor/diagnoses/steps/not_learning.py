@@ -12,6 +12,7 @@ from nanograd.diagnostics.doctor.analysis.training_run import FAILING, TrainingR
 from nanograd.diagnostics.doctor.analysis.trials import is_on_trial, is_stuck, outcome, put_to_trial
 from nanograd.diagnostics.doctor.diagnosis import Diagnosis, Stage, Suspicion
 from nanograd.diagnostics.doctor.recording.program import Program
+from nanograd.diagnostics.doctor.remedies import rate_times
 
 diagnosis = Diagnosis(
     "not-learning",
@@ -30,6 +31,29 @@ def loss_with_the_wrong_sign(run: TrainingRun) -> Iterator[Suspicion]:
             evidence = f"The loss is minus an error, so the steps make that larger. {run.story()}"
             advice = "Change the sign of the loss: optimizers minimise."
             yield Suspicion(run.program.root.place, None, evidence, advice, negated)
+
+
+@diagnosis.check(Stage.GRAPH)
+def score_taken_for_a_loss(run: TrainingRun) -> Iterator[Suspicion]:
+    """An overlap or a likeness, such as the Dice coefficient, is high when the model is right."""
+
+    def complement(recipe: Recipe) -> Recipe:
+        return recipe.edited(
+            lambda x: Program(graft(lambda score: 1 - score, x.program.root, like=x.program.root))
+        )
+
+    comparison = run.anatomy.comparison
+    if not (comparison and comparison.kind == "weights" and run.can_retrain and run.answers):
+        return
+    if run.answers.score <= run.answers.guess and 0 <= run.final < 0.5 * run.initial <= 0.5:
+        better = run.retrained(complement(run.recipe)).answers
+        if better and better.score > (1 + better.guess) / 2:
+            evidence = (
+                f"The loss fell from {run.initial:.3g} to {run.final:.3g}, and left the model with "
+                f"{run.answers}, which is no better than a guess. It is high for right answers."
+            )
+            advice = "Use 1 minus this value as the loss: optimizers minimise."
+            yield Suspicion(run.program.root.place, None, evidence, advice, complement)
 
 
 @diagnosis.check(Stage.GRAPH)
@@ -54,7 +78,7 @@ def too_much_dropout(run: TrainingRun) -> Iterator[Suspicion]:
                     step.place,
                     step.layer,
                     f"This dropout keeps {kept:.0%} of its values. {run.story()}",
-                    "Remove it, or make p small: p is the share to drop, not the share to keep.",
+                    "Remove the dropout, or make p small: p is the share to drop, not to keep.",
                     lambda recipe: recipe.edited(without_dropout),
                 ),
             )
@@ -65,7 +89,7 @@ def too_much_dropout(run: TrainingRun) -> Iterator[Suspicion]:
 def stuck(run: TrainingRun) -> Iterator[Suspicion]:
     if run.course.updates < 50 or run.remaining < FAILING or run.diverged or not is_stuck(run):
         return
-    if run.course.updates < 300 and outcome(run, lambda recipe: recipe.scaled("lr", 10)) < 0.85:
+    if run.course.updates < 300 and outcome(run, rate_times(10)) < 0.85:
         return  # somewhat larger steps would have got somewhere
     yield Suspicion(
         run.objective.place,

@@ -16,7 +16,7 @@ from nanograd.autograd.ops.math.reduce import Sum
 from nanograd.autograd.ops.nn.batch_norm import FrozenBatchNorm
 from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy
 from nanograd.diagnostics.doctor.analysis.answers import Answers, answers_at, answers_of, joined
-from nanograd.diagnostics.doctor.analysis.batches import MOST_ELEMENTS, pieces
+from nanograd.diagnostics.doctor.analysis.batches import MOST_ELEMENTS, examples, pieces
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.analysis.trials import once
 from nanograd.diagnostics.doctor.recording.evaluation import Sample
@@ -126,6 +126,23 @@ def evaluations(run: TrainingRun) -> list[Evaluation]:
                 break
         found += [Evaluation(run, sample, passes)] if passes else []
     return found
+
+
+@once
+def failed_test(run: TrainingRun) -> Evaluation | None:
+    """The latest evaluation on new examples, if all of those are far worse than training."""
+    if all(shortfall(run.answers, each.answers) <= 0.25 for each in evaluations(run)):
+        return None
+    known = set[bytes]().union(*map(examples, run.batches))
+
+    def is_new(evaluation: Evaluation) -> bool:
+        rows = set[bytes]().union(*(examples(anatomy) for anatomy, _ in evaluation.passes))
+        return not evaluation.of_training and len(rows & known) <= 0.05 * len(rows)
+
+    # One good score on new data clears the model. The others may be attacks, or harder sets.
+    tests = [x for x in evaluations(run) if x.answers and len(x.answers.right) >= 20 and is_new(x)]
+    failed = tests and all(shortfall(run.answers, each.answers) > 0.25 for each in tests)
+    return tests[0] if failed else None
 
 
 def shortfall(trained: Answers | None, tested: Answers | None) -> float:

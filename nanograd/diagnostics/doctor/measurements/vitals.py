@@ -16,7 +16,7 @@ from nanograd.autograd.ops.nn.recurrent import Recurrence
 from nanograd.autograd.tensor import Tensor, unwrap, wrap
 from nanograd.diagnostics.activations import is_saturated
 from nanograd.diagnostics.doctor.analysis.anatomy import Weight, activation, through
-from nanograd.diagnostics.doctor.analysis.recipe import Weights
+from nanograd.diagnostics.doctor.analysis.recipe import GENTLE_GAIN, Weights
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.analysis.trials import once
 from nanograd.diagnostics.doctor.recording.history import Leaf, Step
@@ -132,7 +132,7 @@ def explosion(run: TrainingRun) -> float:
     """How many times larger the first gradient is than ordinary starting weights would make it."""
     if not any(magnification(run, w) > (1.05 if w.recurrent else 1.7) for w in run.anatomy.weights):
         return 1
-    vitals, usual = at_start(run), Vitals(run, run.recipe.redrawn(0.6).start).gradient_norm
+    vitals, usual = at_start(run), Vitals(run, run.recipe.redrawn(GENTLE_GAIN).start).gradient_norm
     if not math.isfinite(vitals.gradient_norm) and vitals.largest_output < 1e6:
         return 1  # a NaN with a cause of its own
     return vitals.gradient_norm / usual if 0 < usual < math.inf else 1

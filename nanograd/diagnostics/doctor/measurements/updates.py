@@ -11,7 +11,6 @@ from nanograd.autograd.ops.math.arithmetic import Add, Div, Mul, Sub
 from nanograd.autograd.ops.math.products import MatMul
 from nanograd.autograd.ops.shape.rearrange import Permute
 from nanograd.diagnostics.doctor.analysis.anatomy import through
-from nanograd.diagnostics.doctor.analysis.recipe import Recipe
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.recording.history import HABIT, Leaf
 from nanograd.diagnostics.doctor.recording.program import Program
@@ -55,8 +54,3 @@ def look_pretrained(leaves: list[Leaf]) -> bool:
     """Whether these could be a trained part that is kept from training on purpose."""
     whole_layers = {len(leaf.shape) > 1 for leaf in leaves} == {True, False}
     return whole_layers and not any(leaf.looks_new for leaf in leaves)
-
-
-def sound_loop(recipe: Recipe) -> Recipe:
-    """The repair for a fault in the order of events: a copy's loop has none."""
-    return recipe
