@@ -18,8 +18,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
-NEEDED = [*PROJECT["project"]["dependencies"], *PROJECT["project"]["optional-dependencies"]["test"]]
-NEEDED += ["pip", *PROJECT["build-system"]["requires"]]
+REQUIRED = [*PROJECT["project"]["dependencies"], *PROJECT["build-system"]["requires"]]
+FOR_TESTS = ["pip", *PROJECT["project"]["optional-dependencies"]["test"]]
 
 
 def run(*command, cwd=None, **variables):
@@ -41,6 +41,7 @@ class Linux:
 
     conda = "linux-64"
     programs = ("gcc",)
+    needed = [*REQUIRED, *FOR_TESTS]
 
     def __init__(self, name, version):
         self.folder, self.version = ROOT / "build" / "platforms" / name, version
@@ -56,7 +57,8 @@ class Linux:
         run("micromamba", "create", "-qy", *where, f"python={self.version}")
 
     def prepare(self):
-        self.python("-m", "pip", "install", "-q", "--no-compile", "--only-binary=:all:", *NEEDED)
+        options = "-q", "--no-compile", "--only-binary=:all:"
+        self.python("-m", "pip", "install", *options, *self.needed)
 
     def build(self):
         self.python("setup.py", "-q", "bdist_wheel", cwd=self.source)
@@ -76,9 +78,9 @@ class Linux:
         if not self.prefix.exists():
             self.fetch_python()
         stamp = self.folder / "prepared"
-        if not stamp.exists() or stamp.read_text() != str(NEEDED):
+        if not stamp.exists() or stamp.read_text() != str(self.needed):
             self.prepare()
-            stamp.write_text(str(NEEDED))
+            stamp.write_text(str(self.needed))
         self.copy_source()
         self.build()
         (wheel,) = self.source.glob("dist/*.whl")
@@ -91,13 +93,19 @@ class Linux:
         self.python("-m", "pytest", "-q", "-m", "not slow", *pytest_arguments, cwd=self.source)
 
 
+class Oldest(Linux):
+    """The oldest release that pyproject.toml allows of each package that builds or runs nanograd."""
+
+    needed = [*(name.replace(">=", "==") for name in REQUIRED), *FOR_TESTS]
+
+
 class Foreign(Linux):
     """A platform whose wheel is cross-compiled here, and whose Python runs in an emulator."""
 
     def download(self, tags, *more):
         options = [f"--platform={tag}" for tag in tags] + [f"--python-version={self.version}"]
         options += ["--only-binary=:all:", "--no-compile", "--upgrade", f"--target={self.site}"]
-        run(sys.executable, "-m", "pip", "install", "-q", *options, *NEEDED, *more)
+        run(sys.executable, "-m", "pip", "install", "-q", *options, *self.needed, *more)
 
     def cross_compile(self, platform, suffix, headers, *link):
         compiler = self.programs[0]
@@ -168,7 +176,7 @@ OURS = "{}.{}".format(*sys.version_info)  # a cross-built wheel is named for the
 PLATFORMS = {
     "windows": (Windows, OURS),
     "aarch64": (Arm, OURS),
-    "oldest": (Linux, PROJECT["project"]["requires-python"].removeprefix(">=")),
+    "oldest": (Oldest, PROJECT["project"]["requires-python"].removeprefix(">=")),
     "newest": (Linux, "3.15"),
 }
 
