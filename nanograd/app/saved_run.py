@@ -1,6 +1,7 @@
 """``--checkpoint`` and ``--resume``: a run of ``nanograd train`` that can be stopped."""
 
 import argparse
+import sys
 from collections.abc import Iterable, Iterator
 
 from nanograd.data import DataLoader
@@ -27,6 +28,7 @@ class SavedRun:
     ) -> None:
         self.model, self.optimizer, self.loader = model, optimizer, loader
         self.path, self.step = args.checkpoint, 0
+        self.last_epoch = args.epochs
         if args.resume:
             if self.path is None or not as_path(self.path).exists():
                 found = f", and there is no {self.path}" if self.path else ""
@@ -55,12 +57,19 @@ class SavedRun:
                 if interrupts:
                     break
             if self.path is not None:
-                if name := guards.first_non_finite(dict(self.model.named_parameters())):
-                    raise FloatingPointError(f"{name} is no longer finite. Try a smaller --lr.")
-                save_checkpoint(
-                    self.path, self.model, self.optimizer, loader=self.loader, step=self.step
-                )
+                try:
+                    self._save()
+                except OSError as error:
+                    if interrupts or self.epochs == self.last_epoch:  # no later save will follow
+                        raise
+                    report = f"Step {self.step} is not saved, and training goes on. {error}"
+                    print(report, file=sys.stderr)
         if interrupts:
             if self.path is not None:
                 print(f"Saved step {self.step} in {self.path}. Add --resume to go on.")
             raise KeyboardInterrupt
+
+    def _save(self) -> None:
+        if name := guards.first_non_finite(dict(self.model.named_parameters())):
+            raise FloatingPointError(f"{name} is no longer finite. Try a smaller --lr.")
+        save_checkpoint(self.path, self.model, self.optimizer, loader=self.loader, step=self.step)

@@ -1,3 +1,5 @@
+import errno
+import os
 import signal
 
 import numpy as np
@@ -65,3 +67,20 @@ def test_a_read_only_checkpoint_is_refused_before_training(run, tmp_path, monkey
     monkeypatch.delattr(train, "train_epoch")
     assert run("file", "--epochs", "2", "--resume") == 1
     assert "read-only" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("refused", "status", "kept"), [(1, 0, 40), (2, 1, 20)])
+def test_only_the_last_save_has_to_work(run, tmp_path, monkeypatch, capsys, refused, status, kept):
+    saves, replace = iter([1, 2]), os.replace
+
+    def refusing_once(*paths):
+        if next(saves) == refused:
+            raise OSError(errno.EBUSY, "In use")
+        replace(*paths)
+
+    monkeypatch.setattr(os, "replace", refusing_once)
+    assert run("file", "--epochs", "2") == status
+    errors = capsys.readouterr().err
+    assert "In use" in errors
+    assert ("Step 20 is not saved, and training goes on" in errors) == (status == 0)
+    assert ng.training.load_checkpoint(tmp_path / "file", ng.models.LeNet()).step == kept
