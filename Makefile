@@ -8,7 +8,7 @@ KERNEL_SOURCES := $(wildcard $(addprefix nanograd/kernels/,*.h *.pxd */*.pyx */*
 ENGINE_SOURCES := $(wildcard $(addprefix nanograd/autograd/,*.py */*.py compiled/types/*.pxd))
 
 .PHONY: run build test test-slow lint docs benchmark sanitize portability test-kills clean
-.PHONY: test-windows test-aarch64 test-oldest test-newest
+.PHONY: test-windows test-aarch64 test-oldest test-newest compile-macos
 .PHONY: benchmark-more doctor-score lesson-seeds test-fuzz notebooks pages
 
 run: build  ## train LeNet on the bundled sample of MNIST
@@ -37,6 +37,9 @@ portability: .venv/has-test .venv/has-build  ## the same with clang, no OpenMP, 
 # The script says what these four need. Each builds a wheel, installs it and runs the quick tests.
 test-windows test-aarch64 test-oldest test-newest: .venv/has-build  ## under Wine, qemu, other Pythons
 	$(BIN)/python scripts/check_platforms.py $(@:test-%=%)
+
+compile-macos: .venv/has-build  ## cross-compile the kernels and the engine for arm64 macOS
+	$(BIN)/python scripts/check_platforms.py macos
 
 lint: .venv/has-test .venv/has-dev  # mypy reads the types of Pillow and matplotlib
 	$(BIN)/ruff check

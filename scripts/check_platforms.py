@@ -5,6 +5,7 @@ Needs Linux on x86-64, micromamba for conda-forge's Pythons, and these Debian pa
     windows   wine wine64 gcc-mingw-w64-x86-64-posix
     aarch64   qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
+Nothing here can run a Mac's code, so "macos" stops at the wheel, which Zig's clang builds.
 Everything goes in build/platforms/. Arguments after the platform's name are given to pytest.
 """
 
@@ -84,6 +85,9 @@ class Linux:
         self.copy_source()
         self.build()
         (wheel,) = self.source.glob("dist/*.whl")
+        self.test(wheel, pytest_arguments)
+
+    def test(self, wheel, pytest_arguments):
         install = "-m", "pip", "install", "--no-index", "--force-reinstall", "--no-deps"
         self.python(*install, wheel.relative_to(self.source), cwd=self.source)
         # From here on there is only the installed package, whose doctests are run too.
@@ -94,7 +98,7 @@ class Linux:
 
 
 class Oldest(Linux):
-    """The oldest release that pyproject.toml allows of each package that builds or runs nanograd."""
+    """With the oldest releases that pyproject.toml allows, to build nanograd and to run it."""
 
     needed = [*(name.replace(">=", "==") for name in REQUIRED), *FOR_TESTS]
 
@@ -102,19 +106,24 @@ class Oldest(Linux):
 class Foreign(Linux):
     """A platform whose wheel is cross-compiled here, and whose Python runs in an emulator."""
 
+    link_flags = "-shared"
+
+    @property
+    def compiler(self):
+        return self.programs[0]
+
     def download(self, tags, *more):
         options = [f"--platform={tag}" for tag in tags] + [f"--python-version={self.version}"]
         options += ["--only-binary=:all:", "--no-compile", "--upgrade", f"--target={self.site}"]
         run(sys.executable, "-m", "pip", "install", "-q", *options, *self.needed, *more)
 
     def cross_compile(self, platform, suffix, headers, *link):
-        compiler = self.programs[0]
         run(
             *(sys.executable, "setup.py", "-q", "build_ext", *link, "bdist_wheel", "-p", platform),
             cwd=self.source,
-            CC=compiler,
+            CC=self.compiler,
             CFLAGS=f"-fwrapv -DNDEBUG -I{headers} -I{self.site}/numpy/_core/include",
-            LDSHARED=f"{compiler} -shared",
+            LDSHARED=f"{self.compiler} {self.link_flags}",
             SETUPTOOLS_EXT_SUFFIX=suffix,
             _PYTHON_HOST_PLATFORM=platform,
         )
@@ -123,15 +132,22 @@ class Foreign(Linux):
 class Arm(Foreign):
     conda = "linux-aarch64"
     programs = ("aarch64-linux-gnu-gcc", "qemu-aarch64")
+    CORTEX_A72 = "Features: fp asimd\nCPU implementer: 0x41\nCPU architecture: 8\nCPU part: 0xd08\n"
 
     def python(self, *arguments, **options):
         run(self.prefix / "bin/emulated", *arguments, **options)
 
     def prepare(self):
         self.download([f"manylinux_2_{minor}_aarch64" for minor in range(17, 37)])
+        # qemu looks for each file here first. onnxruntime crashes on an x86's list of processors.
+        root = self.folder / "root"
+        shutil.copytree("/usr/aarch64-linux-gnu/lib", root / "lib", dirs_exist_ok=True)
+        (root / "proc").mkdir(exist_ok=True)
+        cores = [f"processor: {i}\n{self.CORTEX_A72}\n" for i in range(os.cpu_count())]
+        (root / "proc/cpuinfo").write_text("".join(cores))
         # Python takes this script for its own program, so the processes it starts are emulated too.
         script, python = self.prefix / "bin/emulated", self.prefix / "bin/python"
-        qemu = "qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu"
+        qemu = f'qemu-aarch64 -cpu cortex-a72 -L "{root}"'
         script.write_text(f'#!/bin/sh\nexec {qemu} -0 "$0" "{python}" "$@"\n')
         script.chmod(0o755)
 
@@ -164,7 +180,7 @@ class Windows(Foreign):
         (self.prefix / "DLLs/_wmi.pyd").unlink(missing_ok=True)  # it crashes Wine 8
         source, library = self.folder / "prng.c", self.prefix / "bcryptprimitives.dll"
         source.write_text(self.PROCESS_PRNG)
-        run(self.programs[0], "-shared", source, "-o", library, "-ladvapi32")
+        run(self.compiler, "-shared", source, "-o", library, "-ladvapi32")
 
     def build(self):
         link = f"--libraries=python{self.tag[2:]}", f"--library-dirs={self.prefix}"
@@ -172,10 +188,33 @@ class Windows(Foreign):
         self.cross_compile("win-amd64", suffix, self.prefix / "include", *link)
 
 
+class Mac(Foreign):
+    conda = "osx-arm64"
+    programs = ()
+    link_flags = "-shared -undefined dynamic_lookup"  # Python's functions are found on loading
+
+    @property
+    def compiler(self):
+        return f"{self.folder}/ziglang/zig cc -target aarch64-macos -mcpu=apple_m1"
+
+    def prepare(self):
+        self.download(["macosx_14_0_arm64"])
+        run(sys.executable, "-m", "pip", "install", "-q", f"--target={self.folder}", "ziglang")
+
+    def build(self):
+        suffix = f".cpython-{self.tag[2:]}-darwin.so"
+        headers = self.prefix / f"include/python{self.version}"
+        self.cross_compile("macosx-11.0-arm64", suffix, headers)
+
+    def test(self, wheel, pytest_arguments):
+        print(f"Built {wheel}. It has not been run.")
+
+
 OURS = "{}.{}".format(*sys.version_info)  # a cross-built wheel is named for the building Python
 PLATFORMS = {
     "windows": (Windows, OURS),
     "aarch64": (Arm, OURS),
+    "macos": (Mac, OURS),
     "oldest": (Oldest, PROJECT["project"]["requires-python"].removeprefix(">=")),
     "newest": (Linux, "3.15"),
 }
