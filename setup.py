@@ -103,6 +103,7 @@ class Build(build_ext):
             extension.define_macros = NUMPY_MACROS
             if WINDOWS_GCC:
                 extension.extra_compile_args.append("-DMS_WIN64=")  # Python 3.11 leaves it to us
+                extension.extra_compile_args += ["-DNDEBUG", "-fwrapv"]  # as Python sets elsewhere
                 extension.extra_link_args.append("-static-libgcc")
         super().build_extensions()
         self.copy_openmp(Path(self.build_lib, KERNELS, "built"))
