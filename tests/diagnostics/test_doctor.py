@@ -1,5 +1,6 @@
 import gc
 import json
+import pickle
 import random
 import sys
 import threading
@@ -533,3 +534,18 @@ class Lambda(ng.layer.Layer):
 
     def forward(self, x):
         return self.function(x)
+
+
+def test_a_tensor_that_was_watched_is_saved_without_its_history(tmp_path):
+    from nanograd import torch
+
+    model, (x, _) = mlp(8, 8, 4), blobs()
+    with watch():
+        train(model)
+        with ng.no_grad():
+            turned = model(x).T
+        torch.save(turned, tmp_path / "scores.pt")
+        loaded = torch.load(tmp_path / "scores.pt")
+        (model(x) * loaded.T).sum().backward()
+    assert ng.equal(loaded, turned)
+    assert b"doctor" not in pickle.dumps(turned)

@@ -9,6 +9,7 @@ import itertools
 import sys
 import threading
 import weakref
+from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -44,6 +45,10 @@ class Origin(NamedTuple):
     step: Step | None
     length: int
     site: Site | None  # the model whose output it was computed from
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It hangs on a tensor, and must not go into a file with it. Any loader takes this."""
+        return OrderedDict, ()
 
 
 class _Calls(threading.local):
@@ -187,7 +192,7 @@ class ForwardRecorder(Observer):
 
     def _constant(self, x: Tensor) -> Array | Derived:
         origin = vars(x).get(self.key)
-        if origin is None:
+        if not origin:
             return self._values(x)
         if origin.site:
             origin.site.feeds_loss = self.fed_back = True
