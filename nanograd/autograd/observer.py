@@ -5,14 +5,16 @@ With no observer, each event costs the engine one check of an empty tuple.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any, Self, TypeAlias
 
 from nanograd.autograd.modes import state
 from nanograd.autograd.tensor import Tensor
 
 Op: TypeAlias = Any  # op.py imports its checks, which are an observer
+_WANTS_EVERY_OP = attrgetter("wants_every_op")
 
 
 class Observer:
@@ -75,8 +77,8 @@ class Observer:
     def backward_ran(self, roots: Sequence[Tensor], grads: dict[Any, Any], stored: bool) -> None:
         """A walk found ``grads``. If ``stored``, they are about to be added to each ``.grad``."""
 
-    def loss_averaged(self, divisor: float) -> None:
-        """A loss on labels takes a mean: it divides by the weight of those that it counts."""
+    def loss_averaged(self, divisor: Callable[[], float]) -> None:
+        """A loss on labels takes a mean. ``divisor()`` is the weight of those that it counts."""
 
     def layer_entered(self, layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         """A layer was called. Layers that run fused with it count as part of this call."""
@@ -102,7 +104,7 @@ class Observer:
 
 def every_op_wanted() -> bool:
     """Whether some observer has asked to see each op on its own."""
-    return bool(state.observers) and any(each.wants_every_op for each in state.observers)
+    return any(map(_WANTS_EVERY_OP, state.observers))
 
 
 @contextmanager

@@ -49,8 +49,8 @@ class Divisors(Observer):
     def __init__(self) -> None:
         self.heard: set[float] = set()
 
-    def loss_averaged(self, divisor: float) -> None:
-        self.heard.add(divisor)
+    def loss_averaged(self, divisor: Callable[[], float]) -> None:
+        self.heard.add(divisor())
 
     def only(self) -> float | None:
         return min(self.heard) if len(self.heard) == 1 else None

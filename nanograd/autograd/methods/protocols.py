@@ -26,7 +26,9 @@ def item(self: Tensor) -> Any:
             f"Only a tensor with one element is a number, and this one has shape {self.shape}. "
             "Reduce it with .mean() or .sum(), pick an element, or use .tolist()."
         )
-    return (self.numpy() if state.observers else self._array).item()
+    for observer in state.observers:
+        observer.value_read(self)
+    return self._array.item()
 
 
 @method

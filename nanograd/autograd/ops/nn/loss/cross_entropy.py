@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from nanograd import kernels
@@ -107,10 +108,12 @@ def class_weights(weight: Any, scores: Tensor) -> Tensor | None:
 
 def _report_divisor(labels: Tensor, weight: Tensor | None, ignored: int, reduction: str) -> None:
     for observer in state.observers if reduction == "mean" else ():
-        counted = labels._array[labels._array != ignored]
-        observer.loss_averaged(
-            counted.size if weight is None else float(weight._array[counted].sum(dtype=float))
-        )
+        observer.loss_averaged(partial(_divisor, labels, weight, ignored))
+
+
+def _divisor(labels: Tensor, weight: Tensor | None, ignored: int) -> float:
+    counted = labels._array[labels._array != ignored]
+    return counted.size if weight is None else float(weight._array[counted].sum(dtype=float))
 
 
 def cross_entropy(
