@@ -121,7 +121,7 @@ class Build(build_ext):
         translated = cythonize(
             [extension.sources[0] for extension in extensions],
             build_dir=self.build_temp,
-            include_path=[str(include)],
+            include_path=[str(include), str(ENGINE.HERE / "types")],
             compiler_directives=ENGINE_DIRECTIVES,
             nthreads=JOBS,
             force=True,

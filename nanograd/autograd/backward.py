@@ -9,12 +9,21 @@ import numpy as np
 from numpy import ndarray
 
 from nanograd.autograd.creation.convert import to_tensor
-from nanograd.autograd.graph import hooks, pruning, sparse
+from nanograd.autograd.graph import hooks, sparse
+from nanograd.autograd.graph.pruning import oldest, prune
 from nanograd.autograd.graph.second_order import Identity
 from nanograd.autograd.methods.gradient import own_tensor
 from nanograd.autograd.modes import state
 from nanograd.autograd.op import Node, Op, Value
-from nanograd.autograd.tensor import Tensor, TensorFields, method, snapshot, wrap
+from nanograd.autograd.tensor import (
+    Tensor,
+    TensorFields,
+    is_tracked,
+    method,
+    snapshot,
+    unwrap,
+    wrap,
+)
 from nanograd.autograd.walk import add, chain_rule, ops_behind
 from nanograd.errors import ArgumentError, ErrorCode, GraphError, ShapeError
 from nanograd.kernels.quiet import quietly_here
@@ -32,7 +41,7 @@ def walk(
 
     Seeds that are arrays give arrays. Seeds that are Tensors give Tensors, with a graph.
     """
-    ops = pruning.prune(ops_behind(roots, pruning.oldest(targets)), targets)
+    ops = prune(ops_behind(roots, oldest(targets) if targets else 0), targets)
     for op in ops:
         if op.saved is None:
             _refuse_freed(op)
@@ -41,7 +50,7 @@ def walk(
     grads: dict[Any, Value] = {}
     for i, root in enumerate(roots):
         grads[root._node or root] = add(grads.get(root._node or root), seeds[i])
-    kept = dict.fromkeys(targets or ())
+    kept = dict.fromkeys(targets) if targets else {}
     # A NaN is for anomaly mode to report, with its cause, and not for NumPy to warn about.
     quietly_here(chain_rule, ops, grads, kept, not retain_graph)
     found = {node: value for node, value in kept.items() if value is not None}
@@ -140,7 +149,7 @@ def _differentiate(
 
 def _seed(root: Tensor, gradient: Any, create_graph: bool) -> Value:
     """Where the chain rule starts: d root / d root = 1, unless the caller says otherwise."""
-    if not root.requires_grad:
+    if not is_tracked(root):
         raise GraphError(
             f"This tensor (shape {root.shape}) is not tracked, so it has no gradient. Either "
             "nothing it was computed from has requires_grad=True, or the graph was cut by "
@@ -149,13 +158,14 @@ def _seed(root: Tensor, gradient: Any, create_graph: bool) -> Value:
             code=ErrorCode.UNTRACKED_LOSS,
         )
     if gradient is None:
-        array = root._array
+        array = unwrap(root)
         if array.size != 1:
             raise ShapeError(
                 f"A backward pass starts from one number, but this tensor has shape {root.shape}. "
                 "Reduce it first, as in loss.mean().backward(), or pass a gradient of that shape."
             )
-        one = np.array(1, array.dtype, ndmin=array.ndim)
+        one = np.array(1, array.dtype)
+        one = one.reshape(array.shape) if array.ndim else one
         return wrap(one) if create_graph else one
     seed = to_tensor(gradient, root.dtype)
     if seed.shape != root.shape:

@@ -44,20 +44,18 @@ class Fused(Primitive):
     definition: Callable[..., Tensor]
     #: True if ``forward`` and ``backward`` need no compiled kernel, and so serve float64 too.
     portable: ClassVar[bool] = False
-    compiled = False  # whether this node's forward ran on the kernel
-
-    def has_kernel(self, *arrays: Array) -> bool:
-        """Whether the kernel covers these float32 inputs and settings."""
-        return hasattr(self, "forward")
+    compiled = True  # whether this node's forward ran on the kernel
+    #: If given, whether the kernel covers these float32 inputs and settings.
+    has_kernel: Any = None
 
     def run_forward(self, arrays: Sequence[Array]) -> Array:
         dtype = arrays[0].dtype
         served = dtype.kind == "f" if self.portable else kernels.compiled and dtype == float32
-        if served and self.has_kernel(*arrays):
-            self.compiled = True
+        if served and (self.has_kernel is None or self.has_kernel(*arrays)):
             if not self.warns:
                 return self.forward(*arrays)
             return run_in(quiet_context(), self.forward, *arrays)
+        self.compiled = False
         with unobserved():
             return self.definition(*map(wrap, arrays))._array
 

@@ -25,21 +25,26 @@ class _State(threading.local):
 
 
 state = _State()
+#: Held while adding to ``.grad``: a kernel lets other threads run between reading and storing a sum.
+adding_gradients = threading.RLock()
 
 
-class _GradMode(threading.local):  # so that threads can share one
+class _GradMode:
     """A context manager and decorator that holds the grad mode at one value."""
 
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
-        self.previous: list[Any] = []
+        self.earlier: dict[int, list[Any]] = {}  # by thread, so that threads can share one
+
+    def previous(self) -> list[Any]:
+        return self.earlier.setdefault(threading.get_ident(), [])
 
     def __enter__(self) -> None:
-        self.previous.append(state.grad_enabled)
+        self.previous().append(state.grad_enabled)
         state.grad_enabled = self.enabled
 
     def __exit__(self, *exception: object) -> None:
-        state.grad_enabled = self.previous.pop()
+        state.grad_enabled = self.previous().pop()
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         if not callable(function) or inspect.isasyncgenfunction(function):

@@ -15,7 +15,7 @@ from nanograd.autograd.graph.paths import leads_back
 from nanograd.autograd.graph.traits import Trait
 from nanograd.autograd.modes import state
 from nanograd.autograd.storage import View
-from nanograd.autograd.tensor import Tensor, TensorFields, attach, is_tracked, wrap
+from nanograd.autograd.tensor import Tensor, TensorFields, attach, blank, is_tracked, snapshot, wrap
 from nanograd.kernels.quiet import quiet_context, run_in
 
 __all__ = ["Op"]
@@ -153,14 +153,13 @@ def source_of(x: Tensor) -> Node | None:
 
 
 def to_save(saves: str, inputs: tuple[Any, ...], output: Tensor) -> list[Array]:
-    saved = []
-    if saves != "nothing" and saves != "output":
-        for x in inputs:
-            if saves != "indices" or x._storage.array.dtype.kind != "f":
-                saved.append(x._storage.snapshot(x._view))
-    if saves == "output" or saves == "both":
-        saved.append(output._storage.array)
-    return saved
+    if saves == "inputs":
+        return [snapshot(x) for x in inputs]
+    if saves == "nothing":
+        return []
+    if saves == "indices":
+        return [snapshot(x) for x in inputs if x._storage.array.dtype.kind != "f"]
+    return [snapshot(x) for x in ((output,) if saves == "output" else (*inputs, output))]
 
 
 def view_of(x: Tensor, kind: Any, settings: Any, array: Array, joined: bool) -> Tensor:
@@ -171,7 +170,7 @@ def view_of(x: Tensor, kind: Any, settings: Any, array: Array, joined: bool) -> 
             path = None  # or reshaping to and fro in a loop would lengthen it without end
     view = View((path, kind, settings))
     x._storage.open(view, array)
-    output = attach(TensorFields.__new__(Tensor), x._storage, view)
+    output = attach(blank(Tensor), x._storage, view)
     if joined:
         output._base = x if x._base is None else x._base
     return output

@@ -6,9 +6,9 @@ else still holds, such as a graph that saved it, is never written again: the wri
 
 from __future__ import annotations
 
-import sys
-import weakref
+from sys import getrefcount
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
@@ -31,7 +31,8 @@ class Storage:
         self.array = array
         self.external = external  # NumPy's side has this memory too, and may write to it
         self.version = 0  # counts the writes that a graph recorded
-        self.views: set[weakref.ref[View]] | None = None  # those that have an array
+        self.views: list[ref[View]] | None = None  # those that have an array
+        self.tidy_at = 16  # the length at which that list next drops the views that have gone
 
     def read(self, view: View | None) -> Array:
         """The present values of a view, or with None of the whole."""
@@ -43,8 +44,11 @@ class Storage:
 
     def open(self, view: View, array: Array) -> Array:
         if self.views is None:
-            self.views = set()
-        self.views.add(weakref.ref(view, self.views.discard))
+            self.views = []
+        elif len(self.views) >= self.tidy_at:
+            self.views = [each for each in self.views if each() is not None]
+            self.tidy_at = 16 + 2 * len(self.views)
+        self.views.append(ref(view))
         view.array = array
         return array
 
@@ -65,7 +69,7 @@ class Storage:
                 self.array = self.array.copy("K")
 
     def references(self) -> int:
-        return sys.getrefcount(self.array)  # each NumPy view of the array holds one too
+        return getrefcount(self.array)  # each NumPy view of the array holds one too
 
     def close_views(self) -> None:
         while self.views:

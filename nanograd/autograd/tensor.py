@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from nanograd.autograd.creation.dtypes import Array, DType, Size, read_only
-from nanograd.autograd.modes import state
+from nanograd.autograd.modes import adding_gradients, state
 from nanograd.autograd.storage import Storage, View
 
 if TYPE_CHECKING:
@@ -64,8 +64,9 @@ class Tensor(TensorFields, Attached):
         """
         # Both of these are in backward.py. The first runs the chain rule of walk.py.
         grads = self._gradients(gradient, retain_graph, create_graph, inputs)
-        for leaf, grad in grads.items():
-            leaf._add_to_grad(grad)
+        with adding_gradients:  # a lock, as other threads may share these leaves
+            for leaf, grad in grads.items():
+                leaf._add_to_grad(grad)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -96,7 +97,11 @@ class Tensor(TensorFields, Attached):
 
 def wrap(array: Array) -> Tensor:
     """A Tensor around ``array`` itself. Nobody else may write to the array afterwards."""
-    return attach(TensorFields.__new__(Tensor), Storage(array), None)
+    return attach(blank(Tensor), Storage(array), None)
+
+
+def blank(kind: Any) -> Any:
+    return kind.__new__(kind)  # an object on which no constructor has run
 
 
 def attach(x: Tensor, storage: Storage, view: View | None) -> Tensor:

@@ -10,9 +10,10 @@ from numpy import asarray, ndarray
 
 from nanograd import kernels
 from nanograd.autograd.graph import hooks, second_order, sparse
+from nanograd.autograd.graph.layout import has_shape
 from nanograd.autograd.modes import state
 from nanograd.autograd.op import Node, Op, OpFields, Value
-from nanograd.autograd.tensor import Tensor
+from nanograd.autograd.tensor import Tensor, is_tracked
 
 _BY_ORDER = attrgetter("order")
 
@@ -32,7 +33,7 @@ def chain_rule(ops: list[Op], grads: dict[Node, Value], kept: dict[Any, Value], 
 
 def ops_behind(roots: Sequence[Tensor], oldest: int = 0) -> list[Op]:
     """The ops that made ``roots``, newest first. A loop, so depth is no problem."""
-    found = {root.grad_fn for root in roots} - {None}
+    found = {root._node for root in roots if is_tracked(root) and root._node is not None}
     stack = list(found)
     while stack:
         op = stack.pop()
@@ -71,7 +72,7 @@ def input_gradients(op: Op, grad: Value, kept: dict[Any, Value]) -> tuple[Value,
 
 def unbroadcast(grad: Value, shape: tuple[int, ...]) -> Value:
     """An input that was broadcast was used many times, so its gradient is the sum of them all."""
-    if grad.shape == shape:
+    if has_shape(grad, shape):
         return grad
     extra = grad.ndim - len(shape)
     axes = tuple([i for i in range(grad.ndim) if i < extra or shape[i - extra] == 1])

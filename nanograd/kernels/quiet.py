@@ -41,6 +41,8 @@ def quiet(function: Callable[..., Result]) -> Callable[..., Result]:
 def quietly_here(function: Callable[..., Result], *args: Any) -> Result:
     """The same, keeping the caller's other context variables, as a user's code may need them."""
     context = copy_context()
+    if not context:
+        return run_in(quiet_context(), function, *args)
     for variable, value in _SETTINGS:
         context.run(variable.set, value)
     return context.run(function, *args)

@@ -13,19 +13,18 @@ from nanograd import kernels
 from nanograd.autograd.checking.record import here
 from nanograd.autograd.creation.convert import to_tensor
 from nanograd.autograd.creation.dtypes import Array
-from nanograd.autograd.methods.aliases import all_writable
-from nanograd.autograd.methods.gradient import clear_grad, swap_grad
+from nanograd.autograd.methods.gradient import clear_grads, swap_grad
 from nanograd.autograd.modes import enable_grad
 from nanograd.autograd.modes import state as thread
-from nanograd.autograd.tensor import Tensor, unwrap
+from nanograd.autograd.tensor import Tensor
 from nanograd.errors import ArgumentError, ErrorCode, RangeError, ShapeError
 from nanograd.kernels.quiet import quietly
 from nanograd.layer.core.layer import Layer
 from nanograd.layer.core.search import on_every_step
 from nanograd.optimizer import checks, saving
+from nanograd.optimizer.gathering import State, gather
 
 Group = dict[str, Any]  # "params" and the settings that apply to them
-State = dict[str, Any]  # one parameter's "step" count and running averages
 
 
 class Optimizer:
@@ -103,8 +102,7 @@ class Optimizer:
         for observer in thread.observers:
             observer.zero_grad_started(self)
         for group in self.param_groups:
-            for parameter in group["params"]:
-                clear_grad(parameter, set_to_none)
+            clear_grads(group["params"], set_to_none)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move each parameter that has a ``.grad``.
@@ -124,24 +122,10 @@ class Optimizer:
         return loss
 
     def _step_group(self, group: Group) -> None:
-        parameters = [p for p in group["params"] if p.grad is not None]
-        weights, separate = all_writable(parameters)
-        gradients, states = [], []
-        slots, compiled = self.slots(group), separate and kernels.compiled is not None
-        needed, all_states = {"step", *slots}, self.state
-        for parameter, w in zip(parameters, weights, strict=True):
-            state = all_states[parameter]
-            if not state.keys() >= needed:  # the first step, or a setting has been switched on
-                state.update(saving.missing_state(state, slots, w))
-            state["step"] += 1
-            # The kernels take float32, and model.float() leaves the state as it was.
-            if w.itemsize != 4 or (slots and state[slots[0]].itemsize != 4):
-                compiled = False
-            gradients.append(unwrap(parameter.grad))
-            states.append(state)
+        weights, gradients, states, fit = gather(group["params"], self.state, self.slots(group))
         if group.get("maximize"):
             gradients = [np.asarray(-g) for g in gradients]
-        if not (compiled and self.kernel(weights, gradients, states, group)):
+        if not (fit and kernels.compiled and self.kernel(weights, gradients, states, group)):
             for w, g, state in zip(weights, gradients, states, strict=True):
                 quietly(self.rule, w, g, state, **group)
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from nanograd import kernels
 from nanograd.autograd.creation.dtypes import Array
-from nanograd.optimizer.base import Group, Optimizer, State
+from nanograd.optimizer.base import Group, Optimizer
+from nanograd.optimizer.gathering import State, column
 
 
 class SGD(Optimizer):
@@ -54,7 +55,7 @@ class SGD(Optimizer):
     def kernel(self, w: list[Array], g: list[Array], states: list[State], group: Group) -> bool:
         if group["dampening"] and any(map(momentum_starts, states)):
             return False
-        velocities = [state["momentum_buffer"] for state in states] if group["momentum"] else None
+        velocities = column(states, "momentum_buffer") if group["momentum"] else None
         settings = group["lr"], group["momentum"], group["dampening"], group["nesterov"]
         kernels.compiled.sgd_update(w, g, velocities, *settings, group["weight_decay"])
         return True
@@ -112,18 +113,14 @@ class Adam(Optimizer):
     def kernel(self, w: list[Array], g: list[Array], states: list[State], group: Group) -> bool:
         if group["amsgrad"]:
             return False
-        means, squares, steps = [], [], []
-        for state in states:
-            means.append(state["exp_avg"])
-            squares.append(state["exp_avg_sq"])
-            steps.append(state["step"])
+        means, squares = column(states, "exp_avg"), column(states, "exp_avg_sq")
         (beta1, beta2), lr, eps = group["betas"], group["lr"], group["eps"]
         kernels.compiled.adam_update(
             w,
             g,
             means,
             squares,
-            steps,
+            column(states, "step"),
             lr,
             beta1,
             beta2,
@@ -206,9 +203,9 @@ class RMSprop(Optimizer):
         w -= group["lr"] * direction
 
     def kernel(self, w: list[Array], g: list[Array], states: list[State], group: Group) -> bool:
-        squares = [state["square_avg"] for state in states]
-        means = [state["grad_avg"] for state in states] if group["centered"] else None
-        velocities = [state["momentum_buffer"] for state in states] if group["momentum"] else None
+        squares = column(states, "square_avg")
+        means = column(states, "grad_avg") if group["centered"] else None
+        velocities = column(states, "momentum_buffer") if group["momentum"] else None
         settings = group["lr"], group["alpha"], group["eps"], group["weight_decay"]
         kernels.compiled.rmsprop_update(
             w, g, squares, means, velocities, *settings, group["momentum"]
@@ -255,7 +252,7 @@ class Adagrad(Optimizer):
         w -= lr * g / (np.sqrt(state["sum"]) + group["eps"])
 
     def kernel(self, w: list[Array], g: list[Array], states: list[State], group: Group) -> bool:
-        sums, steps = [state["sum"] for state in states], [state["step"] for state in states]
+        sums, steps = column(states, "sum"), column(states, "step")
         if group["initial_accumulator_value"] and 1 in steps:
             return False
         settings = group["lr"], group["lr_decay"], group["eps"], group["weight_decay"]

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from nanograd.autograd.creation.dtypes import Array
-from nanograd.optimizer.base import Group, Optimizer, State
+from nanograd.optimizer.base import Group, Optimizer
 from nanograd.optimizer.checks import number
+from nanograd.optimizer.gathering import State
 from nanograd.optimizer.rules import blend, with_weight_decay
 
 

@@ -171,10 +171,10 @@ def _install(detector: _Detector | None) -> _Detector | None:
 
 class _AnomalyMode(_GradMode):
     def __enter__(self) -> None:
-        self.previous.append(_install(_detector() or _Detector()))
+        self.previous().append(_install(_detector() or _Detector()))
 
     def __exit__(self, *exception: object) -> None:
-        _install(self.previous.pop())
+        _install(self.previous().pop())
 
 
 def detect_anomaly(function: Callable[..., Any] | None = None) -> Any:

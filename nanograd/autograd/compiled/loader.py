@@ -18,10 +18,10 @@ from numpy import ndarray
 from nanograd.autograd.compiled import sources
 
 #: The calls at which a debugger is led into the plain Python.
-ENTRANCES = ("Op.apply", "Tensor.backward", "chain_rule")
+ENTRANCES = ("Op.apply", "Tensor.backward", "chain_rule", "run_in_order")
 
 _FOLDER = sources.HERE / sources.folder()
-_MODULES = {f"nanograd.autograd.{module}": module for module in sources.MODULES}
+_MODULES = {f"nanograd.{module}": module for module in sources.MODULES}
 _classes: dict[str, type] = {"ndarray": ndarray}
 _plain: dict[int, FunctionType] = {}  # for each compiled function, by id
 

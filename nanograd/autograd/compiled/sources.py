@@ -4,15 +4,19 @@ import zlib
 from pathlib import Path
 
 HERE = Path(__file__).parent
+_IN_AUTOGRAD = """
+    compiled.stepping creation.dtypes storage tensor graph.layout op graph.second_order
+    graph.pruning walk backward ops.arguments creation.convert methods.aliases methods.gradient
+    methods.writes methods.in_place methods.brackets fused
+"""
 MODULES = (
-    "compiled.stepping", "storage", "tensor", "graph.layout", "op", "graph.second_order",
-    "graph.pruning", "walk", "backward", "creation.convert", "methods.aliases", "methods.gradient",
-    "methods.writes", "methods.in_place", "methods.brackets", "fused",
-)  # fmt: skip
+    *(f"autograd.{name}" for name in _IN_AUTOGRAD.split()),
+    *("layer.core.fusion", "optimizer.gathering"),  # these too run many times in every step
+)
 
 
 def source(module: str) -> Path:
-    return HERE.parent / f"{module.replace('.', '/')}.py"
+    return HERE.parents[1] / f"{module.replace('.', '/')}.py"
 
 
 def declarations(module: str) -> Path:
@@ -22,6 +26,6 @@ def declarations(module: str) -> Path:
 
 def folder() -> str:
     """A name that changes with the sources, so that an edited file never runs as its old build."""
-    files = [*map(source, MODULES), *filter(Path.exists, map(declarations, MODULES))]
+    files = [*map(source, MODULES), *sorted(HERE.glob("types/*.pxd"))]
     text = b"".join(map(Path.read_bytes, files)).replace(b"\r\n", b"\n")  # as Windows may save it
     return f"built_{zlib.crc32(text):08x}"

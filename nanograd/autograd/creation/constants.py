@@ -24,15 +24,16 @@ __all__ = [
 
 def new_shape(size: tuple[Any, ...], what: str) -> Shape:
     shape = sizes(size, what)
-    if min(shape, default=0) < 0:
+    if shape and min(shape) < 0:
         raise ShapeError(f"{what} got the shape {shape}. Sizes cannot be negative.")
     return shape
 
 
 def new(array: Array, requires_grad: bool = False, device: Any = None) -> Tensor:
     """A leaf around a fresh array."""
-    devices.device(device)
-    return wrap(array).requires_grad_(requires_grad)
+    if device is not None:
+        devices.device(device)
+    return wrap(array).requires_grad_() if requires_grad else wrap(array)
 
 
 def full(

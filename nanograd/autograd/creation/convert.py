@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from nanograd import kernels
 from nanograd.autograd.creation import devices
@@ -19,13 +20,15 @@ from nanograd.autograd.creation.dtypes import (
     float32,
     get_default_dtype,
     int64,
+    number,
 )
+from nanograd.autograd.graph.layout import has_shape
 from nanograd.autograd.graph.traits import Trait
 from nanograd.autograd.modes import no_grad
 from nanograd.autograd.op import Primitive, Value
 from nanograd.autograd.ops.arguments import axis
 from nanograd.autograd.storage import Storage
-from nanograd.autograd.tensor import Tensor, TensorFields, attach, method, unwrap, wrap
+from nanograd.autograd.tensor import Tensor, TensorFields, attach, blank, method, unwrap, wrap
 from nanograd.errors import ArgumentError, GraphError, ShapeError
 from nanograd.kernels.quiet import quietly
 
@@ -74,9 +77,10 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
 
 def to_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     """An operand as a Tensor. Tensors stay in their graph, and an array is copied."""
-    if not isinstance(data, Tensor):
+    if not isinstance(data, TensorFields):
         if not _holds_tensor(data):
-            devices.device(device)
+            if device is not None:
+                devices.device(device)
             return wrap(copy_in(data, dtype))
         if isinstance(data, tuple) and isinstance(data[0], Tensor) and data[0].ndim:
             raise ArgumentError(
@@ -85,7 +89,9 @@ def to_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
                 "several: unpack them, as in output, _ = lstm(x). To join tensors, use ng.stack."
             )
         data = stacked(data, 0)
-    return data if dtype is None and device is None else to(data, device, dtype)
+    if device is None and (dtype is None or dtype is unwrap(data).dtype):
+        return data  # type: ignore[no-any-return]
+    return to(data, device, dtype)
 
 
 Tensor._of = staticmethod(to_tensor)
@@ -93,8 +99,11 @@ Tensor._of = staticmethod(to_tensor)
 
 def _holds_tensor(data: Any) -> bool:
     if isinstance(data, (list, tuple)):
-        return any(map(_holds_tensor, data))
-    return isinstance(data, Tensor)
+        for each in data:
+            if _holds_tensor(each):
+                return True
+        return False
+    return isinstance(data, TensorFields)
 
 
 def _widest_float(data: Any) -> DType | None:
@@ -121,12 +130,13 @@ def from_numpy(array: Array) -> Tensor:
     """
     if not isinstance(array, np.ndarray):
         return to_tensor(array)
-    if array.dtype.kind not in "biuf" or hasattr(array, "mask"):
-        return tensor(array, array.dtype if array.dtype.kind == "f" else None)
-    if not (array.flags.behaved and array.dtype.isnative):
-        return tensor(array, array.dtype)
-    own_view = array.view(as_dtype(array.dtype), np.ndarray)  # whose shape nobody else can set
-    return attach(Tensor.__new__(Tensor), Storage(own_view, external=True), None)
+    dtype = array.dtype
+    if dtype.kind not in "biuf" or (type(array) is not ndarray and hasattr(array, "mask")):
+        return tensor(array, dtype if dtype.kind == "f" else None)
+    if not (array.flags.behaved and dtype.isnative):
+        return tensor(array, dtype)
+    own_view = array.view(as_dtype(dtype), ndarray)  # whose shape nobody else can set
+    return attach(blank(Tensor), Storage(own_view, external=True), None)
 
 
 class Stack(Primitive):
@@ -135,6 +145,7 @@ class Stack(Primitive):
     saves = "nothing"
     traits = Trait.JOINS | Trait.LINEAR
     axis: int
+    warns = False
 
     def forward(self, *parts: Array) -> Array:
         return kernels.contiguous(np.stack(parts, self.axis)) if self.axis else np.array(parts)
@@ -146,13 +157,13 @@ class Stack(Primitive):
 
 def stacked(tensors: Sequence[Any], dim: int) -> Tensor:
     """Tensors of one shape, joined along a new dimension."""
-    parts = promote(*map(to_tensor, tensors))
+    parts = promote(*[to_tensor(x) for x in tensors])
     shape = unwrap(parts[0]).shape
-    for number, x in enumerate(parts):
-        if unwrap(x).shape != shape:
+    for i, x in enumerate(parts):
+        if not has_shape(unwrap(x), shape):
             raise ShapeError(
                 f"stack needs one shape, and got {shape} (tensor 0) and {x.shape} "
-                f"(tensor {number}). Use ng.cat to join along the size that differs, or pad."
+                f"(tensor {i}). Use ng.cat to join along the size that differs, or pad."
             )
     return Stack.apply(*parts, axis=axis(dim, shape, "stack", extra=1))
 
@@ -259,11 +270,11 @@ def _alike(operands: tuple[Any, ...], floating: bool) -> list[Tensor] | None:
             return None
     if not numbers:
         return list(operands)
-    return [v if isinstance(v, TensorFields) else wrap(np.array(v, dtype)) for v in operands]  # type: ignore[misc]
+    return [v if isinstance(v, TensorFields) else wrap(number(v, dtype)) for v in operands]  # type: ignore[misc]
 
 
 def as_float(x: Any) -> Tensor:
     """``x`` as a floating Tensor."""
     x = to_tensor(x)
-    dtype = x._storage.array.dtype
+    dtype = unwrap(x).dtype
     return x if dtype is float32 or dtype.kind == "f" else x.to(get_default_dtype())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, TypeAlias
 
@@ -21,6 +22,7 @@ float32, float64 = np.dtype("float32"), np.dtype("float64")
 uint8, int32, int64 = np.dtype("uint8"), np.dtype("int32"), np.dtype("int64")
 int8, int16, long = np.dtype("int8"), np.dtype("int16"), int64
 _default: DType = float32
+_numbers: dict[float, Array] = {}
 
 
 def get_default_dtype() -> DType:
@@ -52,6 +54,9 @@ class Refused:
         return hash(self.name)
 
 
+_tuple_item = tuple.__getitem__
+
+
 class Size(tuple[int, ...]):
     """A shape. It is a tuple, but one that ``Tensor(x.shape)`` cannot mistake for data.
 
@@ -62,7 +67,7 @@ class Size(tuple[int, ...]):
     __slots__ = ()
 
     def __getitem__(self, index: Any) -> Any:
-        found = tuple.__getitem__(self, index)
+        found = _tuple_item(self, index)
         return Size(found) if type(index) is slice else found
 
     def __add__(self, other: Any) -> Any:
@@ -83,6 +88,7 @@ def read_only(array: Array) -> Array:
     return view
 
 
+@functools.lru_cache(256, typed=True)
 def as_dtype(dtype: Any) -> DType:
     """``dtype`` as NumPy's, in this machine's byte order."""
     if isinstance(dtype, Refused):
@@ -91,6 +97,19 @@ def as_dtype(dtype: Any) -> DType:
     if result.kind not in "biuf":
         raise DTypeError(f"Tensors hold real numbers or booleans, not {result}. Use ng.float32.")
     return np.dtype(result.type)
+
+
+def number(value: float, dtype: DType) -> Array:
+    """A read-only 0-d array. A loop uses the same few numbers again and again, so they are kept."""
+    if not value:  # 0.0 and -0.0 would be one key
+        return np.array(value, dtype)
+    known = _numbers.get(value)
+    if known is None or known.dtype is not dtype:
+        if len(_numbers) > 256:
+            _numbers.clear()
+        known = _numbers[value] = np.array(value, dtype)
+        known.flags.writeable = False
+    return known
 
 
 def copy_in(data: Any, dtype: Any = None) -> Array:
@@ -103,7 +122,7 @@ def copy_in(data: Any, dtype: Any = None) -> Array:
     if dtype is None and data.dtype.kind == "f":
         return data.astype(_default, order="C")
     dtype = as_dtype(data.dtype if dtype is None else dtype)
-    if dtype.kind in "iu" and data.size and not np.can_cast(data.dtype, dtype):
+    if dtype is not data.dtype and dtype.kind in "iu" and not np.can_cast(data.dtype, dtype):
         _check_fits(data, dtype)
     return data.astype(dtype, order="C")
 
@@ -111,7 +130,7 @@ def copy_in(data: Any, dtype: Any = None) -> Array:
 def _check_fits(data: Array, dtype: DType) -> None:
     """NumPy would wrap a number around, and turn NaN into a huge integer."""
     limits = np.iinfo(dtype)
-    for value in (data.min().item(), data.max().item()):
+    for value in (data.min().item(), data.max().item()) if data.size else ():
         if not limits.min - 1 < value < limits.max + 1:
             raise RangeError(
                 f"A tensor of {dtype} holds {limits.min} to {limits.max}, and cannot take {value}. "
@@ -120,7 +139,7 @@ def _check_fits(data: Array, dtype: DType) -> None:
 
 
 def _as_array(data: Any) -> Array:
-    if hasattr(data, "mask") and isinstance(data, np.ndarray) and np.ma.is_masked(data):
+    if isinstance(data, np.ndarray) and hasattr(data, "mask") and np.ma.is_masked(data):
         raise ArgumentError("A tensor has no mask. Choose a value for the gaps: data.filled(0).")
     try:
         array = data.numpy() if hasattr(data, "grad_fn") else np.asarray(data)
@@ -135,7 +154,7 @@ def _as_array(data: Any) -> Array:
             f"{', '.join(map(str, list(shapes)[:5]))}. Pad or cut them to one size."
         ) from None
     first, depth = data, 0
-    while isinstance(first, list | tuple) and first:
+    while isinstance(first, (list, tuple)) and first:
         first, depth = first[0], depth + 1
     if type(first) in (int, range) and array.dtype.kind == "i":
         return array.astype(int64, copy=False)  # on a 32-bit machine, NumPy would choose int32

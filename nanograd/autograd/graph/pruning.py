@@ -7,17 +7,19 @@ from collections.abc import Collection
 from nanograd.autograd.op import Node, Op
 
 
-def oldest(targets: Collection[Node] | None) -> int:
+def oldest(targets: Collection[Node]) -> int:
     """The number of the earliest op that can matter."""
-    return min([t.order if isinstance(t, Op) else 0 for t in targets]) if targets else 0
+    return min([t.order if isinstance(t, Op) else 0 for t in targets])
 
 
 def prune(ops: list[Op], targets: Collection[Node] | None) -> list[Op]:
     """The ops that lead to a target, or to any leaf, each told which of its inputs do."""
     if targets is None:
         for op in ops:
-            if False in op.needs:  # an earlier walk may have wanted less
-                op.needs = [parent is not None for parent in op.parents]
+            for need in op.needs:
+                if not need:  # an earlier walk may have wanted less
+                    op.needs = [parent is not None for parent in op.parents]
+                    break
         return ops
     useful: set[Node | None] = set(targets)
     for op in reversed(ops):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nanograd.autograd.backward import _differentiate, _tracked
+from nanograd.autograd.modes import adding_gradients
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import GraphError
 
@@ -25,5 +26,6 @@ def backward_from(
         raise GraphError(f"backward got {len(roots)} tensors, but {len(seeds)} gradients for them.")
     wanted = None if inputs is None else {x._node or x: x for x in _tracked(inputs, "backward")}
     grads = _differentiate(roots, seeds, wanted, retain_graph, create_graph, stored=True)
-    for node, grad in grads.items():
-        (wanted[node] if wanted else node)._add_to_grad(grad)
+    with adding_gradients:
+        for node, grad in grads.items():
+            (wanted[node] if wanted else node)._add_to_grad(grad)

@@ -13,7 +13,7 @@ from nanograd.autograd.graph import hooks
 from nanograd.autograd.graph.paths import Steps, leads_back, passes_through, steps
 from nanograd.autograd.modes import set_grad_enabled, state
 from nanograd.autograd.op import Primitive
-from nanograd.autograd.tensor import Tensor, attach, method
+from nanograd.autograd.tensor import Tensor, attach, blank, method
 from nanograd.errors import GraphError, ShapeError
 
 __all__ = ["detach"]
@@ -30,7 +30,7 @@ class Detach(Primitive):
 
 def alias(x: Tensor, new: Tensor | None = None) -> Tensor:
     """An untracked tensor on the memory of ``x``: a fresh one, or the blank object ``new``."""
-    return attach(Tensor.__new__(Tensor) if new is None else new, x._storage, x._view)
+    return attach(blank(Tensor) if new is None else new, x._storage, x._view)
 
 
 @method
@@ -51,7 +51,7 @@ def _get_data(self: Tensor) -> Tensor:
     """The same memory, untracked. Writing to it changes this tensor without recording an op."""
     if state.observers and not (self._requires_grad and self._node is None):
         return detach(self)  # they hear where a result leaves the graph
-    return attach(Tensor.__new__(Tensor), self._storage, self._view)
+    return attach(blank(Tensor), self._storage, self._view)
 
 
 def _set_data(self: Tensor, value: Any) -> None:
@@ -84,7 +84,7 @@ def memory_of(x: Tensor) -> object:
 
 def whole_of(x: Tensor) -> tuple[Tensor, Steps]:
     """All the memory that ``x`` looks into, untracked, and the view ops from there to ``x``."""
-    return attach(Tensor.__new__(Tensor), x._storage, None), steps(_path(x))
+    return attach(blank(Tensor), x._storage, None), steps(_path(x))
 
 
 def base_of(x: Tensor) -> tuple[Tensor, Steps]:
@@ -131,7 +131,10 @@ def all_writable(tensors: Sequence[Tensor]) -> tuple[list[Array], bool]:
         x._storage.unshare()
         storages.add(x._storage)
     arrays = [x._storage.array if x._view is None else _writable_view(x) for x in tensors]
-    return arrays, len(storages) == len(arrays) and all(array.flags.carray for array in arrays)
+    for array in arrays:
+        if not array.flags.carray:
+            return arrays, False
+    return arrays, len(storages) == len(arrays)
 
 
 def _writable_view(x: Tensor) -> Array:
@@ -160,5 +163,7 @@ def replace(x: Tensor, array: Array) -> None:
 
 
 def _lie_alike(a: Array, b: Array) -> bool:
+    if a.strides == b.strides:
+        return True
     axes = zip(a.shape, a.strides, b.strides, strict=True)
-    return a.strides == b.strides or all(size == 1 or i == j for size, i, j in axes)
+    return all(size == 1 or i == j for size, i, j in axes)

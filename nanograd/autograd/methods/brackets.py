@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from numpy import ndarray
+from numpy import integer, ndarray
 
+from nanograd.autograd.creation.dtypes import int64
 from nanograd.autograd.graph.paths import follow
 from nanograd.autograd.modes import state
 from nanograd.autograd.op import view_of
@@ -21,7 +22,7 @@ def __getitem__(self: Tensor, key: Any) -> Tensor:
 
 
 def _get(x: Tensor, given: Any) -> Tensor:
-    key = _plain_key(given)
+    key = plain_key(given)
     if key is None:
         path, key, indices = parse(given)
         return GetItem.apply(follow(path, x) if path else x, *indices, key=key)
@@ -32,16 +33,19 @@ def _get(x: Tensor, given: Any) -> Tensor:
         part = array[key]
     except IndexError:
         part = None
-    part = part if type(part) is ndarray else read(array, key)
+    if type(part) is not ndarray:  # one element too is a view
+        part = read(array, key) if part is None else array[(*key, ...)]
     return view_of(x, GetItem, {"key": key}, part, True)
 
 
-def _plain_key(given: Any) -> tuple[Any, ...] | None:
+def plain_key(given: Any) -> tuple[Any, ...] | None:
     """The key as a tuple, if it holds only integers and slices."""
     parts = []
     for part in given if type(given) is tuple else (given,):
         if type(part) is slice:
             part = slice(_bound(part.start), _bound(part.stop), _bound(part.step))
+        elif isinstance(part, integer):
+            part = int(part)
         elif type(part) is not int and part is not None and part is not ...:
             return None
         parts.append(part)
@@ -61,7 +65,7 @@ def __index__(self: Tensor) -> int:
 
 def _integer(x: Any) -> int:
     array = x._storage.read(x._view)
-    if array.size != 1 or array.dtype.kind == "f":
+    if array.size != 1 or (array.dtype is not int64 and array.dtype.kind == "f"):
         raise ArgumentError(
             f"An index is one integer, not a {x.dtype} tensor of shape {x.shape}. Use int() or //."
         )

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
+from numpy import ndarray
 
 from nanograd import kernels
 from nanograd.autograd.creation.convert import to_tensor
 from nanograd.autograd.graph.hooks import RETAIN, hooks_of
 from nanograd.autograd.methods.aliases import replace
-from nanograd.autograd.modes import set_grad_enabled, state
+from nanograd.autograd.modes import adding_gradients, set_grad_enabled, state
 from nanograd.autograd.op import Value
-from nanograd.autograd.tensor import Tensor, is_tracked, method, snapshot, wrap
+from nanograd.autograd.tensor import Tensor, is_tracked, method, snapshot, unwrap, wrap
 from nanograd.errors import DTypeError, GraphError, ShapeError
-
-_adding = threading.RLock()  # a kernel lets other threads run between reading and storing a sum
 
 
 @method
@@ -57,25 +55,25 @@ def _set_grad(self: Tensor, value: Any) -> None:
     self._grad = value
 
 
-@method
 def _add_to_grad(self: Tensor, value: Value) -> None:
-    with _adding:
-        total = self._grad
-        if not self._requires_grad:  # frozen since the forward pass
-            return
-        if total is None:
-            self._grad = own_tensor(value)
-        elif isinstance(value, Tensor) or self._node is not None:
-            with set_grad_enabled(isinstance(value, Tensor)):
-                self._grad = total + own_tensor(value)
-        else:  # in place, so whoever kept or assigned this gradient sees the sum
-            replace(total, kernels.binary("add", total._array, value))
+    """The caller holds the lock ``adding_gradients``."""
+    total = self._grad
+    if not self._requires_grad:  # frozen since the forward pass
+        return
+    if total is None:
+        self._grad = own_tensor(value)
+    elif isinstance(value, Tensor) or self._node is not None:
+        with set_grad_enabled(isinstance(value, Tensor)):
+            self._grad = total + own_tensor(value)
+    else:  # in place, so whoever kept or assigned this gradient sees the sum
+        replace(total, kernels.binary("add", unwrap(total), value))
 
 
 def own_tensor(grad: Value) -> Tensor:
     """Two inputs can receive the same gradient; each needs a Tensor of its own to write to."""
-    if type(grad) is np.ndarray:
-        return wrap(grad if grad.flags.c_contiguous else kernels.contiguous(grad))
+    if type(grad) is ndarray:
+        array = grad
+        return wrap(array if array.flags.c_contiguous else kernels.contiguous(array))
     if grad.requires_grad and grad.is_leaf:
         with set_grad_enabled(True):
             return grad.clone()
@@ -84,15 +82,23 @@ def own_tensor(grad: Value) -> Tensor:
     return result
 
 
-def clear_grad(tensor: Tensor, set_to_none: bool) -> None:
-    """Drop a gradient, or zero it in place."""
-    if tensor._grad is not None:
-        for observer in state.observers:
-            observer.gradient_cleared(tensor)
-        if set_to_none:
-            tensor._grad = None
-        else:
-            tensor._grad.detach_().zero_()
+def clear_grads(tensors: Iterable[Tensor], set_to_none: bool) -> None:
+    """Drop the tensors' gradients, or zero them in place."""
+    observers = state.observers
+    for tensor in tensors:
+        if tensor._grad is not None:
+            for observer in observers:
+                observer.gradient_cleared(tensor)
+            if set_to_none:
+                tensor._grad = None
+            else:
+                tensor._grad.detach_().zero_()
+
+
+def with_grads(tensors: Iterable[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+    """Those of the tensors that have a gradient, and their gradients."""
+    found = [tensor for tensor in tensors if tensor._grad is not None]
+    return found, [tensor._grad for tensor in found]
 
 
 def swap_grad(tensor: Tensor, value: Tensor | None) -> None:
@@ -107,12 +113,14 @@ def retain_grad(self: Tensor) -> None:
 
     def retain(gradient: Tensor) -> None:
         if (tensor := reference()) is not None:
-            tensor._add_to_grad(gradient if gradient.requires_grad else snapshot(gradient))
+            with adding_gradients:
+                tensor._add_to_grad(gradient if gradient.requires_grad else snapshot(gradient))
 
     if self._node is not None:
         hooks[RETAIN] = retain
 
 
+method(_add_to_grad)
 for _name, _property in {
     "grad": property(_get_grad, _set_grad),
     "requires_grad": property(

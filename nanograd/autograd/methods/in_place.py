@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from nanograd import kernels
 from nanograd.autograd.creation.convert import to_tensor
+from nanograd.autograd.creation.dtypes import float32, number
 from nanograd.autograd.graph import hooks
+from nanograd.autograd.graph.layout import has_shape
 from nanograd.autograd.methods.aliases import alias, writable
 from nanograd.autograd.methods.writes import is_recorded, overwrite, refuse_overlap
 from nanograd.autograd.modes import set_grad_enabled, state
@@ -30,7 +30,7 @@ from nanograd.autograd.ops.math import (
 )
 from nanograd.autograd.ops.nn import activation
 from nanograd.autograd.ops.shape import diagonals, parts, rearrange
-from nanograd.autograd.tensor import Tensor, method, unwrap
+from nanograd.autograd.tensor import Tensor, TensorFields, method, unwrap
 from nanograd.errors import DTypeError, GraphError, ShapeError
 
 
@@ -54,19 +54,21 @@ def in_place(function: Callable[..., Tensor], kernel: str = "") -> Callable[...,
 def _update(kernel: str, x: Tensor, operand: Any) -> bool:
     """Combine the two in place, unless that needs a promotion, a broadcast or an op to watch."""
     dtype = x._storage.array.dtype
-    if dtype.kind != "f" or (state.observers and every_op_wanted()):
-        return False
-    if state.observers and any(observer.follows(x) for observer in state.observers):
+    if (dtype is not float32 and dtype.kind != "f") or (state.observers and _followed(x)):
         return False
     if type(operand) in (int, float) and -6e4 < operand < 6e4:
-        kernels.update(kernel, writable(x), np.array(operand, dtype))
+        kernels.update(kernel, writable(x), number(operand, dtype))
         return True
-    if not isinstance(operand, Tensor) or operand._storage.array.dtype is not dtype:
+    if not isinstance(operand, TensorFields) or unwrap(operand).dtype is not dtype:
         return False
-    if unwrap(operand).shape not in (unwrap(x).shape, ()):
+    if unwrap(operand).ndim and not has_shape(unwrap(operand), unwrap(x).shape):
         return False
     kernels.update(kernel, writable(x), unwrap(operand))  # in this order, or it counts as sharing
     return True
+
+
+def _followed(x: Tensor) -> bool:
+    return every_op_wanted() or any(observer.follows(x) for observer in state.observers)
 
 
 def check_holds(x: Tensor, what: str, kind: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copyreg
 from typing import Any
 
+from nanograd.autograd.creation.dtypes import Size
 from nanograd.autograd.graph.paths import Steps, follow
 from nanograd.autograd.methods.aliases import alias, whole_of
 from nanograd.autograd.modes import state
@@ -40,7 +41,8 @@ def tolist(self: Tensor) -> Any:
 @method
 def size(self: Tensor, dim: int | None = None) -> Any:
     """The shape, or the size of one dimension."""
-    return self.shape if dim is None else self.shape[axis(dim, self.shape, "size")]
+    shape = self._array.shape
+    return Size(shape) if dim is None else shape[axis(dim, shape, "size")]
 
 
 @method
@@ -63,9 +65,9 @@ def is_floating_point(self: Tensor) -> bool:
 
 @method
 def __len__(self: Tensor) -> int:
-    if not self.ndim:
+    if not (shape := self._array.shape):
         raise ArgumentError("A tensor of shape () is one number and has no rows. Use .item().")
-    return self.shape[0]
+    return shape[0]
 
 
 @method

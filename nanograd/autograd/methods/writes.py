@@ -13,10 +13,11 @@ from nanograd.autograd.creation.convert import to_tensor
 from nanograd.autograd.graph import hooks
 from nanograd.autograd.graph.paths import Steps, follow
 from nanograd.autograd.methods.aliases import base_of, replace, whole_of, writable
+from nanograd.autograd.methods.brackets import plain_key
 from nanograd.autograd.modes import state
 from nanograd.autograd.observer import every_op_wanted
 from nanograd.autograd.ops.shape.indexing import Key, SetItem, filled, parse, write
-from nanograd.autograd.tensor import Tensor, method
+from nanograd.autograd.tensor import Tensor, TensorFields, is_tracked, method, unwrap
 from nanograd.errors import GraphError
 
 
@@ -25,19 +26,19 @@ def is_recorded(x: Tensor, operands: Sequence[Any] = ()) -> bool:
     if not state.grad_enabled:
         return False
     base = x if x._base is None or not x._base.requires_grad else base_of(x)[0]
-    if base.requires_grad and base._node is None:
+    if is_tracked(base) and base._node is None:
         what = "a leaf" if base is x else "a view of a leaf"
         raise GraphError(
             f"This tensor (shape {x.shape}) is {what} that requires gradients, so a change in "
             "place cannot be recorded. Update it inside `with ng.no_grad():`, or change a .clone()."
         )
-    return x.requires_grad or _any_tracked(operands)
+    return is_tracked(x) or _any_tracked(operands)
 
 
 def _any_tracked(value: Any) -> bool:
     if isinstance(value, (list, tuple)):
-        return any(map(_any_tracked, value))
-    return isinstance(value, Tensor) and value.requires_grad
+        return True in [_any_tracked(each) for each in value]
+    return isinstance(value, TensorFields) and is_tracked(value)  # type: ignore[arg-type]
 
 
 def refuse_overlap(x: Tensor, path: Steps = (), key: Key = (...,)) -> None:
@@ -63,9 +64,9 @@ def overwrite(x: Tensor, result: Tensor, recorded: bool) -> None:
 
 @method
 def __setitem__(self: Tensor, key: Any, value: Any) -> None:
-    value = to_tensor(value, self.dtype)
-    path, main, indices = parse(key)
-    if value._array.size > 1 and not indices:
+    value, main = to_tensor(value, unwrap(self).dtype), plain_key(key)
+    path, main, indices = parse(key) if main is None else ((), main, [])
+    if not indices and unwrap(value).size > 1:
         refuse_overlap(self, path, main)
     _set_item(self, path, main, indices, value, is_recorded(self, [value]))
 
@@ -73,9 +74,10 @@ def __setitem__(self: Tensor, key: Any, value: Any) -> None:
 def _set_item(
     x: Tensor, path: Steps, key: Key, indices: list[Tensor], value: Tensor, recorded: bool
 ) -> None:
-    if not (recorded or every_op_wanted()):
+    if not (recorded or (state.observers and every_op_wanted())):
         array = writable(x)  # first, or a value on the same memory would count as sharing it
-        write(array, path, filled(key, [index._array for index in indices]), value._array)
+        key = filled(key, [unwrap(index) for index in indices]) if indices else key
+        write(array, path, key, unwrap(value))
         return
     base, route = base_of(x) if recorded else whole_of(x)
     if in_place := not any(observer.keeps_old_values(base) for observer in state.observers):

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import functools
 import operator
+from collections.abc import Sequence
 from typing import Any, cast
 
+from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.graph.liveness import refuse_to_lose_gradient
 from nanograd.autograd.tensor import Function
 from nanograd.errors import ArgumentError, ShapeError
 
 Shape = tuple[int, ...]
+_NUMPY = {"axis": "dim", "keepdims": "keepdim"}
 
 
 def axis(dim: int, shape: Shape, what: str, extra: int = 0) -> int:
     """``dim`` counted from the front. ``extra`` is how many dimensions the op adds."""
-    count = len(shape) + extra
-    if not -count <= operator.index(dim) < count:
+    count, dim = len(shape) + extra, dim if type(dim) is int else operator.index(dim)
+    if not -count <= dim < count:
         choices = f"Use {-count} to {count - 1}." if count else "It has no dimensions."
         raise ShapeError(f"{what} got dim={dim} for a tensor of shape {shape}. {choices}")
-    return int(dim) % count
+    return dim % count
 
 
 def axes(dim: Any, shape: Shape, what: str) -> Shape:
@@ -44,7 +47,7 @@ def sizes(arguments: tuple[Any, ...], what: str) -> Shape:
     if len(arguments) == 1 and isinstance(arguments[0], (tuple, list)):
         arguments = tuple(arguments[0])
     try:
-        return tuple(map(operator.index, arguments))
+        return tuple([n if type(n) is int else operator.index(n) for n in arguments])
     except TypeError:
         raise ArgumentError(
             f"{what} needs whole numbers, and got {arguments}. To divide a size, use // for /."
@@ -65,14 +68,38 @@ def pair(value: Any, what: str, least: int) -> tuple[int, int]:
     return numbers[0], numbers[-1]
 
 
-def numpy_spelling(function: Function) -> Function:
-    """Accept ``axis`` and ``keepdims`` for ``dim`` and ``keepdim``, as PyTorch does."""
-    names = {"axis": "dim", "keepdims": "keepdim"}
+def reshaped(wanted: Shape, array: Array) -> Shape:
+    """The sizes for a reshape of ``array``, with a -1 worked out."""
+    count, known = array.size, 1
+    for n in wanted:
+        known *= n
+    if wanted.count(-1) == 1 and known < 0 and count % known == 0:
+        new, known = tuple([count // -known if n == -1 else n for n in wanted]), count
+    else:
+        new = wanted
+    if known != count or (new and min(new) < 0):
+        example = f", as in reshape({array.shape[0]}, -1)" if array.ndim > 1 else ""
+        raise ShapeError(
+            f"Cannot reshape {array.shape}, which has {count} elements, to {wanted}. The sizes "
+            f"must multiply to {count}. One of them may be -1 to be worked out{example}."
+        )
+    return new
+
+
+def numpy_spelling(function: Function, leading: Sequence[str] = ()) -> Function:
+    """Accept ``axis`` and ``keepdims`` for ``dim`` and ``keepdim``, as PyTorch does.
+
+    ``leading`` are further names for the first arguments.
+    """
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if kwargs and not names.keys().isdisjoint(kwargs):
-            kwargs = {names.get(name, name): value for name, value in kwargs.items()}
+        if not kwargs:
+            return function(*args)
+        if "axis" in kwargs or "keepdims" in kwargs:
+            kwargs = {_NUMPY.get(name, name): value for name, value in kwargs.items()}
+        while len(args) < len(leading) and leading[len(args)] in kwargs:
+            args += (kwargs.pop(leading[len(args)]),)
         return function(*args, **kwargs)
 
     return cast(Function, call)

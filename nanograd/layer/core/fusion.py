@@ -8,6 +8,7 @@ no plan to go stale when a model is edited.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from nanograd.autograd.modes import state
@@ -17,22 +18,23 @@ from nanograd.autograd.ops.nn.dense import linear
 from nanograd.autograd.ops.nn.image.conv import conv1d, conv2d
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import NanogradError, ShapeError
+from nanograd.layer.core.hooks import KINDS
 from nanograd.layer.core.mode import in_training
 
 
-def _dense(x: Any, layer: Any, activation: str | None, pool: Any) -> Tensor:
+def _dense(layer: Any, activation: str | None, pool: Any, x: Any) -> Tensor:
     return linear(x, layer.weight, layer.bias, activation=activation)
 
 
-def _conv1d(x: Any, layer: Any, activation: str | None, pool: Any) -> Tensor:
+def _conv1d(layer: Any, activation: str | None, pool: Any, x: Any) -> Tensor:
     return conv1d(*layer._arguments(x), activation=activation)
 
 
-def _conv2d(x: Any, layer: Any, activation: str | None, pool: Any) -> Tensor:
+def _conv2d(layer: Any, activation: str | None, pool: Any, x: Any) -> Tensor:
     return conv2d(*layer._arguments(x), activation=activation, max_pool=pool and pool.kernel_size)
 
 
-def _batch_norm(x: Any, layer: Any, activation: str | None, pool: Any) -> Tensor:
+def _batch_norm(layer: Any, activation: str | None, pool: Any, x: Any) -> Tensor:
     window = pool.kernel_size, pool.stride, pool.padding
     return activate(layer._normalise(x, max_pool=window), activation)
 
@@ -54,7 +56,7 @@ ACTIVATIONS = {"ReLU": "relu", "Tanh": "tanh", "Sigmoid": "sigmoid"}
 
 #: A layer, then one of the ACTIVATIONS, a MaxPool2d or both: their op, and which pools it can take.
 PATTERNS: dict[str, tuple[Callable[..., Tensor], bool, Callable[..., bool] | None]] = {
-    # layer: (op, takes an activation with no pool, takes a pool if)
+    # layer: (op, runs with no pool too, takes a pool if)
     "Dense": (_dense, True, None),
     "Conv1d": (_conv1d, True, None),
     "Conv2d": (_conv2d, True, _tiles),
@@ -78,9 +80,9 @@ def run_fused(layer: Any, following: Sequence[Any], x: Any) -> tuple[Tensor, int
     None if there is no such pattern, and then the layers are to be called one by one.
     """
     pattern = PATTERNS.get(_plain_name(layer))
-    if pattern is None or (state.observers and every_op_wanted()):
+    if pattern is None or ((observers := state.observers) and every_op_wanted()):
         return None
-    op, takes_activation, takes_pool = pattern
+    op, runs_unpooled, takes_pool = pattern
     activation, pool, taken = None, None, 0
     if layer._activates and layer.activation is not None:
         if not (activation := ACTIVATIONS.get(_plain_name(layer.activation))):
@@ -90,12 +92,12 @@ def run_fused(layer: Any, following: Sequence[Any], x: Any) -> tuple[Tensor, int
     if takes_pool and taken < len(following) and _plain_name(following[taken]) == "MaxPool2d":
         if takes_pool(layer, following[taken]):
             pool, taken = following[taken], taken + 1
-    if pool is None and not (activation and takes_activation):
+    if pool is None and not runs_unpooled:
         return None
     try:
-        if state.observers:  # to whom the whole pattern is a call of its first layer
-            return layer._observed(lambda x: op(x, layer, activation, pool), (x,), {}), taken
-        return op(x, layer, activation, pool), taken
+        if observers:  # to whom the whole pattern is a call of its first layer
+            return layer._observed(partial(op, layer, activation, pool), (x,), {}), taken
+        return op(layer, activation, pool, x), taken
     except ShapeError:
         return None  # called one by one, the layer at fault raises it again
     except NanogradError as error:
@@ -107,8 +109,9 @@ def _plain_name(layer: Any) -> str:
     """The class of a layer whose call may be skipped: built in, unchanged and without hooks."""
     kind = type(layer)
     forward = getattr(kind, "_built_in_forward", None)
-    if forward is None or kind.forward is not forward or "forward" in layer.__dict__:
+    if forward is None or kind.forward is not forward or "forward" in (own := layer.__dict__):
         return ""
-    if layer._forward_hooks or layer._forward_pre_hooks:
-        return ""
-    return "" if layer._backward_hooks or layer._backward_pre_hooks else kind._built_in_name
+    for hooks in KINDS:
+        if own.get(hooks):
+            return ""
+    return kind._built_in_name  # type: ignore[no-any-return]

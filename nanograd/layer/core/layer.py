@@ -12,7 +12,7 @@ import numpy as np
 from nanograd.autograd.creation.convert import to_tensor
 from nanograd.autograd.creation.dtypes import float32, float64
 from nanograd.autograd.graph.hooks import Handle
-from nanograd.autograd.methods.gradient import clear_grad
+from nanograd.autograd.methods.gradient import clear_grads
 from nanograd.autograd.modes import state
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import ArgumentError, DTypeError, NanogradError
@@ -266,8 +266,7 @@ class Layer(Member):
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop every parameter's gradient, which each backward pass would otherwise add to."""
-        for _, parameter in on_every_step(self.named_parameters):
-            clear_grad(parameter, set_to_none)
+        clear_grads([pair[1] for pair in on_every_step(self.named_parameters)], set_to_none)
 
     def train(self, mode: bool = True) -> Self:
         """Switch dropout and batch norm, in every sublayer too, to their training behaviour."""

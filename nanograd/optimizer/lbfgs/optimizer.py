@@ -5,7 +5,8 @@ from typing import Any
 
 from nanograd.autograd import Tensor, cat, enable_grad, no_grad, zeros_like
 from nanograd.errors import ArgumentError, RangeError
-from nanograd.optimizer.base import Optimizer, State
+from nanograd.optimizer.base import Optimizer
+from nanograd.optimizer.gathering import State
 from nanograd.optimizer.lbfgs.line_search import Point, strong_wolfe
 
 

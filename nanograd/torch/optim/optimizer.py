@@ -5,21 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
 from nanograd import optimizer as native
-from nanograd.autograd import Tensor, float32, tensor
-from nanograd.autograd.methods.aliases import writable
-from nanograd.autograd.tensor import wrap
+from nanograd.autograd import Tensor
 from nanograd.errors import ArgumentError, ShapeError
-from nanograd.optimizer.base import Group, State
+from nanograd.optimizer.base import Group
 from nanograd.optimizer.checks import listed
+from nanograd.optimizer.gathering import State, lend, take_back
 from nanograd.torch.adapting import lazy_names
 
 __all__ = ["Optimizer"]
 
 required = object()  # older optimizers use this as the default of a setting that has none
-_NUMBERS = {"step": int, "mu_product": float}  # PyTorch holds these in 0-d tensors
 
 
 class _Rate:
@@ -127,8 +123,7 @@ class BuiltIn(Optimizer):
 
     def _step_group(self, group: Group) -> None:
         parameters, states = group["params"], self.state
-        lent = {p: _lent(states[p]) for p in parameters if p.grad is not None}
-        self.state = lent
+        lent = self.state = lend(parameters, states)
         try:
             if len(set(parameters)) == len(parameters):
                 super()._step_group(group)
@@ -137,8 +132,7 @@ class BuiltIn(Optimizer):
                     super()._step_group(group | {"params": [parameter]})
         finally:
             self.state = states
-        for parameter, arrays in lent.items():
-            _take_back(arrays, states[parameter])
+        take_back(lent, states)
 
     def _saved(self, state: State) -> State:
         own = ("slot_added_at", "step") if isinstance(self, native.SGD) else ("slot_added_at",)
@@ -160,27 +154,6 @@ class BuiltIn(Optimizer):
                 )
         # PyTorch's SGD does not count its steps, and its Adagrad has state before the first.
         return {"step": 1, **state} if state and state.get("step", 1) else {}
-
-
-def _lent(state: State) -> State:
-    """The state as a rule takes it: arrays on the tensors' memory, and plain numbers."""
-    lent = {}
-    for key, value in state.items():
-        if key in _NUMBERS:
-            value = _NUMBERS[key](value)
-        lent[key] = writable(value) if isinstance(value, Tensor) else value
-    return lent
-
-
-def _take_back(lent: State, state: State) -> None:
-    for key, value in lent.items():
-        if isinstance(state.get(key), Tensor):
-            if key in _NUMBERS:
-                writable(state[key])[()] = value
-        elif key in _NUMBERS:
-            state[key] = tensor(value, float32)
-        else:
-            state[key] = wrap(value) if type(value) is np.ndarray else value
 
 
 __getattr__ = lazy_names(__name__)

@@ -1,8 +1,17 @@
-from numpy cimport ndarray
+cimport cython
+from arrays cimport ndarray
 
-from nanograd.autograd.tensor cimport TensorFields
+from nanograd.autograd.op cimport view_of
+from nanograd.autograd.tensor cimport TensorFields, is_tracked
 
 cpdef _get(TensorFields x, given)
-cpdef _plain_key(given)
+
+
+@cython.locals(parts=list)
+cpdef tuple plain_key(given)
+
 cpdef _bound(value)
+
+
+@cython.locals(array=ndarray)
 cpdef _integer(TensorFields x)

@@ -1,6 +1,11 @@
 cimport cython
+from arrays cimport ndarray
 
-from nanograd.autograd.tensor cimport TensorFields
+from nanograd.autograd.graph.layout cimport has_shape
+from nanograd.autograd.tensor cimport TensorFields, attach, blank, unwrap, wrap
+
+cpdef to_tensor(data, dtype=*, device=*)
+cpdef bint _holds_tensor(data) except -1
 
 
 @cython.locals(x=TensorFields, numbers=bint, fractions=bint)

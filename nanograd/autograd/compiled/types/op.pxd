@@ -1,8 +1,9 @@
 cimport cython
-from numpy cimport ndarray
+from arrays cimport ndarray
 
+from nanograd.autograd.graph.layout cimport forward_in_memory_order
 from nanograd.autograd.storage cimport View
-from nanograd.autograd.tensor cimport TensorFields
+from nanograd.autograd.tensor cimport TensorFields, attach, blank, is_tracked, snapshot, wrap
 
 
 cdef class OpFields:
@@ -14,7 +15,7 @@ cpdef new_op(kind, dict settings)
 
 
 @cython.locals(
-    x=TensorFields, output=TensorFields, observers=tuple,
+    x=TensorFields, output=TensorFields, observers=tuple, array=ndarray,
     recording=bint, tracked=bint, recorded=bint
 )
 cpdef run(OpFields op, tuple inputs)
@@ -23,7 +24,7 @@ cpdef source_of(TensorFields x)
 
 
 @cython.locals(x=TensorFields)
-cpdef list to_save(str saves, tuple inputs, TensorFields output)
+cpdef list to_save(saves, tuple inputs, TensorFields output)
 
 
 @cython.locals(view=View, output=TensorFields)

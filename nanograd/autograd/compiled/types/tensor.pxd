@@ -1,3 +1,5 @@
+from arrays cimport ndarray
+
 from nanograd.autograd.storage cimport Storage, View
 
 
@@ -10,7 +12,8 @@ cdef class TensorFields:
 
 
 cpdef wrap(array)
+cpdef blank(type kind)
 cpdef attach(TensorFields x, Storage storage, View view)
-cpdef unwrap(TensorFields x)
-cpdef snapshot(TensorFields x)
+cpdef ndarray unwrap(TensorFields x)
+cpdef ndarray snapshot(TensorFields x)
 cpdef bint is_tracked(TensorFields x) except -1

@@ -1,14 +1,16 @@
 cimport cython
-from numpy cimport ndarray
+from arrays cimport ndarray
 
+from nanograd.autograd.graph.layout cimport has_shape
 from nanograd.autograd.op cimport OpFields
+from nanograd.autograd.tensor cimport TensorFields, is_tracked
 
 
 @cython.locals(op=OpFields, i=Py_ssize_t)
 cpdef chain_rule(list ops, dict grads, dict kept, bint free)
 
 
-@cython.locals(op=OpFields, found=set, stack=list)
+@cython.locals(op=OpFields, root=TensorFields, found=set, stack=list)
 cpdef list ops_behind(roots, oldest=*)
 
 cpdef tuple input_gradients(OpFields op, grad, dict kept)

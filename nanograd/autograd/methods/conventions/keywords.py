@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
+from nanograd.autograd.ops.arguments import numpy_spelling
 from nanograd.autograd.tensor import Tensor
 
 #: PyTorch's names for the first arguments, and the functions that have them.
@@ -36,7 +37,6 @@ _SCALED = {
     "addcmul": ("value", 2),
     "addcdiv": ("value", 2),
 }
-_NUMPY = {"axis": "dim", "keepdims": "keepdim"}
 
 #: PyTorch's second names for functions.
 SYNONYMS = {
@@ -48,19 +48,6 @@ SYNONYMS = {
     "subtract": "sub", "swapaxes": "transpose", "swapdims": "transpose", "trapz": "trapezoid",
     "true_divide": "div", "broadcast_to": "expand",
 }  # fmt: skip
-
-
-def _with_keywords(function: Callable[..., Any], leading: Sequence[str]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if not kwargs:
-            return function(*args)
-        kwargs = {_NUMPY.get(name, name): value for name, value in kwargs.items()}
-        while len(args) < len(leading) and leading[len(args)] in kwargs:
-            args += (kwargs.pop(leading[len(args)]),)
-        return function(*args, **kwargs)
-
-    return call
 
 
 def _with_scale_first(function: Callable[..., Any], scale: str, count: int) -> Callable[..., Any]:
@@ -79,7 +66,7 @@ def respell_methods() -> None:
     """Let each method in the table, and its ``_`` form, take those keywords. Add the synonyms."""
     for name, leading in LEADING.items():
         for form in {name, f"{name}_"} & vars(Tensor).keys():
-            setattr(Tensor, form, _with_keywords(vars(Tensor)[form], leading))
+            setattr(Tensor, form, numpy_spelling(vars(Tensor)[form], leading))
     for name, (scale, count) in _SCALED.items():
         for form in (name, f"{name}_"):
             setattr(Tensor, form, _with_scale_first(vars(Tensor)[form], scale, count))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from nanograd.autograd.op import Primitive, Value
 from nanograd.autograd.ops.math.elementary import Log
 from nanograd.autograd.tensor import Tensor, method
 from nanograd.errors import DTypeError, RangeError
+from nanograd.kernels.quiet import quietly
 
 __all__ = [
     "add", "div", "floor_divide", "mul", "neg", "pow", "reciprocal", "remainder", "rsqrt", "square",
@@ -60,15 +62,17 @@ class Mul(Primitive):
         return kernels.binary("mul", a, b)
 
     def backward(self, grad: Value, a: Value, b: Value) -> Value:
-        if type(grad) is np.ndarray and grad.size > 4096:
+        if type(grad) is not np.ndarray:
+            return grad * b if self.needs[0] else None, grad * a if self.needs[1] else None
+        if grad.size > 4096:
             return backward_in_memory_order(self.on_kernels, grad, a, b)
-        return grad * b if self.needs[0] else None, grad * a if self.needs[1] else None
+        return self.on_kernels(grad, a, b)
 
     def on_kernels(self, grad: Array, a: Array, b: Array) -> Value:
-        """The same formula. The kernel has threads, and is quicker on short rows."""
-        return tuple(
-            kernels.binary("mul", grad, other) if needed else None
-            for other, needed in zip((b, a), self.needs, strict=True)
+        """The same formula. The kernel has threads, and is quicker at broadcasting."""
+        return (
+            kernels.binary("mul", grad, b) if self.needs[0] else None,
+            kernels.binary("mul", grad, a) if self.needs[1] else None,
         )
 
 
@@ -115,12 +119,13 @@ class Power(Primitive):
         " large one overflows."
     )
     exponent: float
+    warns = False
 
     def forward(self, x: Array) -> Array:
         if self.exponent in (2, 3):  # multiplying is many times faster than a general power
             squared = kernels.binary("mul", x, x)
             return squared if self.exponent == 2 else kernels.binary("mul", squared, x)
-        return x**self.exponent
+        return quietly(operator.pow, x, self.exponent)
 
     def backward(self, grad: Value, x: Value) -> Value:
         if self.exponent == 0:  # the formula would give 0 / 0 at x = 0
@@ -257,10 +262,15 @@ def pow(x: Any, exponent: Any) -> Tensor:
     number = exponent.item() if isinstance(exponent, np.number) else exponent
     if isinstance(number, (int, float)):
         x = to_tensor(x)
-        x = x.long() if x._array.dtype.kind == "b" else x
-        return Power.apply(
-            as_float(x) if type(number) is float or number < 0 else x, exponent=number
-        )
+        if (kind := x._array.dtype.kind) != "f":
+            x = (
+                as_float(x)
+                if type(number) is float or number < 0
+                else x.long()
+                if kind == "b"
+                else x
+            )
+        return Power.apply(x, exponent=number)
     return Pow.apply(*promote(x, exponent))
 
 

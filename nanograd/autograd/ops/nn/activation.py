@@ -27,6 +27,7 @@ class Relu(Fused):
     """y = max(x, 0), so dy/dx is 1 for positive x, else 0."""
 
     traits = Trait.ELEMENTWISE | Trait.ACTIVATION
+    warns = False
 
     def definition(self, x: Tensor) -> Any:
         return where(x <= 0, 0, x)  # this way round, NaN passes through
@@ -43,6 +44,7 @@ class LeakyRelu(Fused):
 
     traits = Trait.ELEMENTWISE | Trait.ACTIVATION
     slope: float
+    warns = False
 
     def definition(self, x: Tensor) -> Any:
         return where(x > 0, x, self.slope * x)
@@ -60,6 +62,7 @@ class Elu(Fused):
     traits = Trait.ELEMENTWISE | Trait.ACTIVATION
     alpha: float
     rate: float
+    warns = False
 
     def definition(self, x: Tensor) -> Any:
         return where(x > 0, x, self.alpha * (self.rate * x.clamp(max=0)).expm1())
@@ -80,6 +83,7 @@ class Hardtanh(Fused):
     traits = Trait.ELEMENTWISE | Trait.ACTIVATION
     low: float
     high: float
+    warns = False
 
     def definition(self, x: Tensor) -> Any:
         return where(x <= self.low, self.low, where(x >= self.high, self.high, x))
@@ -97,6 +101,7 @@ class Softplus(Fused):
     traits = Trait.ELEMENTWISE | Trait.ACTIVATION
     beta: float
     threshold: float
+    warns = False
 
     def definition(self, x: Tensor) -> Any:
         z = self.beta * x
@@ -117,6 +122,7 @@ class Silu(Fused):
     """y = x s with s = sigmoid(x), so dy/dx = s (1 + x (1 - s))."""
 
     traits = Trait.ELEMENTWISE | Trait.ACTIVATION
+    warns = False
 
     def definition(self, x: Tensor) -> Any:
         return x * x.sigmoid()

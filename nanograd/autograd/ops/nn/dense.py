@@ -11,7 +11,7 @@ from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.graph.traits import Trait
 from nanograd.autograd.ops.nn.activation import activate
-from nanograd.autograd.tensor import Tensor, unwrap
+from nanograd.autograd.tensor import Tensor
 from nanograd.errors import ShapeError
 
 __all__ = ["bilinear", "linear"]
@@ -25,12 +25,18 @@ class Linear(Fused):
     activation: str | None
 
     def definition(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        _check_shapes(x, weight, bias)
         z = x @ weight.T
         return activate(z if bias is None else z + bias, self.activation)
 
     def forward(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
-        y = kernels.compiled.dense_forward(x, weight, bias, kernels.ACTIVATIONS[self.activation])
-        self.cache = y if self.activation else None  # f'(Z) follows from Y
+        code = kernels.ACTIVATIONS[self.activation]
+        try:
+            y = kernels.compiled.dense_forward(x, weight, bias, code)
+        except ValueError:  # the kernel checks the shapes, and this explains them
+            _check_shapes(x, weight, bias)
+            raise
+        self.cache = y if code else None  # f'(Z) follows from Y
         return y
 
     def backward(self, grad: Array, x: Array, weight: Array, bias: Array | None = None) -> Any:
@@ -48,16 +54,7 @@ def linear(x: Any, weight: Any, bias: Any = None, *, activation: str | None = No
     tensor([11.5])
     """
     given = (x, weight) if bias is None else (x, weight, bias)
-    inputs = promote(*given, floating=True)
-    shape, size = unwrap(inputs[0]).shape, unwrap(inputs[1]).shape
-    if len(size) != 2 or (bias is not None and unwrap(inputs[2]).shape != size[:1]):
-        raise ShapeError(
-            "linear needs a weight of shape (out, in) and a bias of shape (out,), and got "
-            f"{' and '.join(str(each.shape) for each in inputs[1:])}."
-        )
-    if not shape or shape[-1] != size[1]:
-        raise _features_error(shape, size[1])
-    return Linear.apply(*inputs, activation=activation)
+    return Linear.apply(*promote(*given, floating=True), activation=activation)
 
 
 def bilinear(x1: Any, x2: Any, weight: Any, bias: Any = None) -> Tensor:
@@ -69,6 +66,16 @@ def bilinear(x1: Any, x2: Any, weight: Any, bias: Any = None) -> Tensor:
             f"{x1.shape}, {x2.shape} and {weight.shape}."
         )
     return linear((x1.unsqueeze(-1) * x2.unsqueeze(-2)).flatten(-2), weight.flatten(1), bias)
+
+
+def _check_shapes(x: Any, weight: Any, bias: Any) -> None:
+    if weight.ndim != 2 or (bias is not None and bias.shape != weight.shape[:1]):
+        raise ShapeError(
+            "linear needs a weight of shape (out, in) and a bias of shape (out,), and got "
+            f"{' and '.join(str(each.shape) for each in (weight, bias) if each is not None)}."
+        ) from None
+    if not x.ndim or x.shape[-1] != weight.shape[1]:
+        raise _features_error(x.shape, weight.shape[1]) from None
 
 
 def _features_error(shape: tuple[int, ...], wanted: int) -> ShapeError:

@@ -47,7 +47,7 @@ def read(x: Array, key: Key) -> Array:
 
 def write(x: Array, path: Steps, key: Key, value: Array) -> None:
     """``view[key] = value``, for the view of ``x`` that ``path`` leads to."""
-    view = follow(path, x)
+    view = follow(path, x) if path else x
     if path and view.size and not np.may_share_memory(view, x):
         # In a gradient or a replay, x may lie in memory in an order that has no such view.
         places = follow(path, np.arange(x.size).reshape(x.shape))

@@ -35,13 +35,27 @@ class Concat(Primitive):
     traits = Trait.JOINS | Trait.LINEAR
     saves = "nothing"
     axis: int
+    warns = False
 
     def forward(self, *parts: Array) -> Array:
-        return kernels.contiguous(np.concatenate(parts, self.axis))
+        try:
+            return kernels.contiguous(np.concatenate(parts, self.axis))
+        except ValueError:
+            i, first = self.axis, parts[0].shape
+            for number, shape in enumerate(x.shape for x in parts):
+                if len(shape) != len(first) or (*shape[:i], first[i], *shape[i + 1 :]) != first:
+                    raise ShapeError(
+                        f"cat along dim {i} got shapes {first} (tensor 0) and {shape} (tensor "
+                        f"{number}). Every other size must be equal. Choose another dim, or reshape."
+                    ) from None
+            raise
 
     def backward(self, grad: Value) -> Value:
-        edges = itertools.accumulate((shape[self.axis] for shape in self.shapes), initial=0)
-        return tuple(grad[along(self.axis, slice(*span))] for span in itertools.pairwise(edges))
+        parts, end = [], 0
+        for shape in self.shapes:
+            start, end = end, end + shape[self.axis]
+            parts.append(grad[along(self.axis, slice(start, end))])
+        return tuple(parts)
 
 
 class Pad(Primitive):
@@ -91,7 +105,7 @@ class Roll(Fused):
 
 
 def _parts(what: str, tensors: Any) -> list[Tensor]:
-    if isinstance(tensors, Tensor) or not (parts := [to_tensor(x) for x in tensors]):
+    if isinstance(tensors, Tensor) or not (parts := list(map(to_tensor, tensors))):
         raise ArgumentError(f"{what} takes a list of one or more tensors, as in ng.{what}([a, b]).")
     return parts
 
@@ -104,18 +118,11 @@ def cat(tensors: Sequence[Any], dim: int = 0) -> Tensor:
     tensor([0., 0., 1.])
     """
     parts = promote(*_parts("cat", tensors))
-    parts = [x for x in parts if x.shape != (0,)] or parts  # tensor([]) joins with anything
-    first = parts[0].shape
+    parts = [x for x in parts if x._array.shape != (0,)] or parts  # tensor([]) joins with anything
+    first = parts[0]._array.shape
     if not first:
         raise ShapeError("cat cannot join tensors of shape (). Use ng.stack for single numbers.")
-    i = axis(dim, first, "cat")
-    for number, x in enumerate(parts):
-        if x.ndim != len(first) or (x.shape[:i], x.shape[i + 1 :]) != (first[:i], first[i + 1 :]):
-            raise ShapeError(
-                f"cat along dim {dim} got shapes {first} (tensor 0) and {x.shape} (tensor "
-                f"{number}). Every other size must be equal. Choose another dim, or reshape."
-            )
-    return Concat.apply(*parts, axis=i)
+    return Concat.apply(*parts, axis=axis(dim, first, "cat"))
 
 
 @numpy_spelling
@@ -132,9 +139,10 @@ def stack(tensors: Sequence[Any], dim: int = 0) -> Tensor:
 def narrow(x: Any, dim: int, start: int, length: int) -> Tensor:
     """``length`` elements along ``dim``, from ``start``."""
     x = to_tensor(x)
-    i = axis(dim, x.shape, "narrow")
-    first = start + x.shape[i] if start < 0 else start
-    if not 0 <= first <= first + length <= x.shape[i]:
+    shape = x._array.shape
+    i = axis(dim, shape, "narrow")
+    first = start + shape[i] if start < 0 else start
+    if not 0 <= first <= first + length <= shape[i]:
         raise RangeError(f"Dim {dim} of {x.shape} does not have {length} elements from {start}.")
     return to_tensor(x[along(i, slice(first, first + length))])
 
@@ -143,19 +151,20 @@ def narrow(x: Any, dim: int, start: int, length: int) -> Tensor:
 def split(x: Any, split_size: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
     """Cut along ``dim`` into pieces of one size, the last maybe smaller, or of listed sizes."""
     x = to_tensor(x)
-    n = x.shape[axis(dim, x.shape, "split")]
+    i = axis(dim, x.shape, "split")
+    n = x.shape[i]
     if isinstance(split_size, Sequence):
         lengths = list(split_size)
     else:
         starts = range(0, max(n, 1), split_size) if split_size > 0 else []
         lengths = [min(split_size, n - start) for start in starts]
-    if sum(lengths) != n:
+    if sum(lengths) != n or min(lengths, default=0) < 0:
         raise ShapeError(
             f"split got size {split_size} for dim {dim} of {x.shape}. "
             f"Give one positive size, or sizes that add up to {n}."
         )
     edges = itertools.pairwise(itertools.accumulate(lengths, initial=0))
-    return tuple(narrow(x, dim, start, end - start) for start, end in edges)
+    return tuple(x[along(i, slice(start, end))] for start, end in edges)
 
 
 @method

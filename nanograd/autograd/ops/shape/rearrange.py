@@ -16,7 +16,7 @@ from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.graph.layout import broadcast_error
 from nanograd.autograd.graph.traits import Trait
 from nanograd.autograd.op import Primitive, Value
-from nanograd.autograd.ops.arguments import Shape, axes, axis, numpy_spelling, sizes
+from nanograd.autograd.ops.arguments import Shape, axes, axis, numpy_spelling, reshaped, sizes
 from nanograd.autograd.tensor import Tensor, method
 from nanograd.errors import ShapeError
 
@@ -36,10 +36,14 @@ class Reshape(Primitive):
     warns = False
 
     def forward(self, x: Array) -> Array:
+        if x.flags.c_contiguous:
+            return x.reshape(self.shape)
         view = _as_view(x, self.shape)
         return kernels.contiguous(x).reshape(self.shape) if view is None else view
 
     def backward(self, grad: Value) -> Value:
+        if type(grad) is np.ndarray and grad.flags.c_contiguous:
+            return grad.reshape(self.shapes[0])
         return Reshape.on(grad, shape=self.shapes[0])
 
 
@@ -56,7 +60,8 @@ class Permute(Primitive):
         return x.transpose(self.dims)
 
     def backward(self, grad: Value) -> Value:
-        return Permute.on(grad, dims=tuple(map(self.dims.index, range(len(self.dims)))))
+        back = tuple(map(self.dims.index, range(len(self.dims))))
+        return grad.transpose(back) if type(grad) is np.ndarray else Permute.on(grad, dims=back)
 
 
 class Expand(Primitive):
@@ -122,19 +127,6 @@ def _reshaped(x: Tensor, shape: Shape) -> Tensor:
     return Reshape.apply(x if in_order else Contiguous.apply(x), shape=shape)
 
 
-def _new_shape(x: Tensor, wanted: Shape) -> Shape:
-    count, new = x._array.size, wanted
-    if wanted.count(-1) == 1 and (known := -math.prod(wanted)):
-        new = tuple([count // known if n == -1 else n for n in wanted])
-    if math.prod(new) != count or min(new, default=0) < 0:
-        example = f", as in reshape({x.shape[0]}, -1)" if x.ndim > 1 else ""
-        raise ShapeError(
-            f"Cannot reshape {x.shape}, which has {count} elements, to {wanted}. The sizes must "
-            f"multiply to {count}. One of them may be -1 to be worked out{example}."
-        )
-    return new
-
-
 @method
 def reshape(x: Any, *size: Any, shape: Any = ()) -> Tensor:
     """The same elements under a new shape. One size may be -1, for "whatever is left".
@@ -146,20 +138,20 @@ def reshape(x: Any, *size: Any, shape: Any = ()) -> Tensor:
             [3, 4, 5]])
     """
     x = to_tensor(x)
-    return _reshaped(x, _new_shape(x, sizes(size or (shape,), "reshape")))
+    return _reshaped(x, reshaped(sizes(size or (shape,), "reshape"), x._array))
 
 
 @method
 def view(self: Tensor, *size: Any, shape: Any = ()) -> Tensor:
     """Like :func:`reshape`, but always a view. Where that would copy, this can only be read."""
-    return Reshape.apply(self, shape=_new_shape(self, sizes(size or (shape,), "view")))
+    return Reshape.apply(self, shape=reshaped(sizes(size or (shape,), "view"), self._array))
 
 
 @method
 def flatten(x: Any, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the dimensions from ``start_dim`` to ``end_dim`` into one."""
     x = to_tensor(x)
-    shape = x.shape or (1,)
+    shape = x._array.shape or (1,)
     start, end = axis(start_dim, shape, "flatten"), axis(end_dim, shape, "flatten") + 1
     if start >= end:
         raise ShapeError(f"flatten got start_dim={start_dim} after end_dim={end_dim} for {shape}.")
@@ -178,23 +170,25 @@ def unflatten(x: Any, dim: int, sizes: Shape) -> Tensor:
 def squeeze(x: Any, dim: Any = None) -> Tensor:
     """Drop dimensions of size 1: those in ``dim``, or all of them."""
     x = to_tensor(x)
-    dropped = axes(dim, x.shape, "squeeze")
-    return _reshaped(x, tuple(n for i, n in enumerate(x.shape) if n != 1 or i not in dropped))
+    shape = x._array.shape
+    dropped = axes(dim, shape, "squeeze")
+    return _reshaped(x, tuple([n for i, n in enumerate(shape) if n != 1 or i not in dropped]))
 
 
 @method
 def unsqueeze(x: Any, dim: int) -> Tensor:
     """Insert a dimension of size 1 at ``dim``."""
     x = to_tensor(x)
-    i = axis(dim, x.shape, "unsqueeze", extra=1)
-    return _reshaped(x, (*x.shape[:i], 1, *x.shape[i:]))
+    shape = x._array.shape
+    i = axis(dim, shape, "unsqueeze", 1)
+    return Reshape.apply(x, shape=(*shape[:i], 1, *shape[i:]))
 
 
 @method
 def permute(x: Any, *dim: Any, dims: Any = ()) -> Tensor:
     """Put the dimensions in the given order."""
     x = to_tensor(x)
-    order = tuple(axis(i, x.shape, "permute") for i in sizes(dim or (dims,), "permute"))
+    order = tuple([axis(i, x._array.shape, "permute") for i in sizes(dim or (dims,), "permute")])
     if sorted(order) != list(range(x.ndim)):
         raise ShapeError(
             f"permute got {order} for shape {x.shape}. Name each of its {x.ndim} dimensions once."
@@ -206,8 +200,9 @@ def permute(x: Any, *dim: Any, dims: Any = ()) -> Tensor:
 def transpose(x: Any, dim0: int, dim1: int) -> Tensor:
     """Swap two dimensions."""
     x = to_tensor(x)
-    order = list(range(x.ndim))
-    i, j = axis(dim0, x.shape, "transpose"), axis(dim1, x.shape, "transpose")
+    shape = x._array.shape
+    order = list(range(len(shape)))
+    i, j = axis(dim0, shape, "transpose"), axis(dim1, shape, "transpose")
     order[i], order[j] = j, i
     return Permute.apply(x, dims=tuple(order))
 

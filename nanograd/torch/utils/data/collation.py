@@ -17,8 +17,11 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, str | bytes):
         return batch
     if isinstance(first, Tensor | np.ndarray):
-        _check_alike(set(map(shape_of, batch)))
-        return stack(list(batch)) if isinstance(first, Tensor) else _keeping_dtype(np.stack(batch))
+        try:
+            return stack(batch) if isinstance(first, Tensor) else _keeping_dtype(np.stack(batch))
+        except ValueError:
+            _check_alike(set(map(shape_of, batch)))
+            raise
     if isinstance(first, np.generic | int | float):
         if isinstance(first, int | float):  # NumPy's float64 is a float too
             return tensor(batch, dtype=np.float64 if isinstance(first, float) else None)
@@ -26,7 +29,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, Mapping):
         return _like(first, {key: default_collate([each[key] for each in batch]) for key in first})
     if isinstance(first, Sequence):
-        _check_alike({len(sample) for sample in batch})
+        _check_alike(set(map(len, batch)))
         return _like(first, [default_collate(field) for field in zip(*batch, strict=True)])
     raise DTypeError(
         f"A batch cannot be made of samples that hold a {type(first).__name__}. Return tensors, "
@@ -64,4 +67,4 @@ def _check_alike(sizes: set[Any]) -> None:
         raise ShapeError(
             f"Samples of different sizes cannot be stacked into a batch: {sorted(sizes)[:5]}. "
             "Resize them in the dataset, or pad them in a collate_fn."
-        )
+        ) from None

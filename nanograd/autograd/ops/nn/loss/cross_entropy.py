@@ -25,6 +25,7 @@ class CrossEntropy(Fused):
     nan_advice = "Check that no label's score is masked, and that not every label is ignored."
     reduction: str
     ignore_index: int
+    warns = False
 
     def definition(self, logits: Tensor, labels: Tensor) -> Tensor:
         return _pick(logits.log_softmax(1), labels, None, self.ignore_index, self.reduction)

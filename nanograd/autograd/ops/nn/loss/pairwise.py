@@ -89,6 +89,7 @@ class MeanSquaredError(Fused):
     """loss = (y - t)^2, so dloss/dy = 2 (y - t)."""
 
     reduction: str
+    warns = False
 
     def definition(self, y: Tensor, target: Tensor) -> Tensor:
         return reduced((y - target) ** 2, self.reduction)
