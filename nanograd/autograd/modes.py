@@ -25,7 +25,7 @@ class _State(threading.local):
 
 
 state = _State()
-#: Held while adding to ``.grad``: a kernel lets other threads run between reading and storing a sum.
+#: Held while adding to ``.grad``, as a kernel lets other threads run in the middle of a sum.
 adding_gradients = threading.RLock()
 
 

@@ -1,4 +1,4 @@
-"""Relatives of RMSprop and Adam that are used less often, and so have no kernel."""
+"""Relatives of RMSprop and Adam that are used less often. Most of them have no kernel."""
 
 import math
 from collections.abc import Iterable
@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from nanograd import kernels
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.optimizer.base import Group, Optimizer
 from nanograd.optimizer.checks import number
-from nanograd.optimizer.gathering import State
+from nanograd.optimizer.gathering import State, column
 from nanograd.optimizer.rules import blend, with_weight_decay
 
 
@@ -47,6 +48,12 @@ class Adadelta(Optimizer):
         change = g * np.sqrt((state["acc_delta"] + eps) / (square + eps))
         blend(state["acc_delta"], change * change, rho)
         w -= group["lr"] * change
+
+    def kernel(self, w: list[Array], g: list[Array], states: list[State], group: Group) -> bool:
+        squares, changes = column(states, "square_avg"), column(states, "acc_delta")
+        settings = group["lr"], group["rho"], group["eps"], group["weight_decay"]
+        kernels.compiled.adadelta_update(w, g, squares, changes, *settings)
+        return True
 
 
 class Adamax(Optimizer):

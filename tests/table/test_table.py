@@ -170,7 +170,7 @@ def test_every_function_of_an_op_file_has_a_row():
     functions = {
         name
         for name, value in vars(ng).items()
-        if inspect.isfunction(value) and value.__module__.startswith("nanograd.autograd.ops.")
+        if inspect.isroutine(value) and value.__module__.startswith("nanograd.autograd.ops.")
     }
     assert functions and functions - called == set()
 

@@ -252,9 +252,7 @@ def as_called(name):
 
 
 def test_methods_take_pytorchs_keywords():
-    names = [
-        n for n, f in vars(ng.Tensor).items() if inspect.isfunction(f) and "_" not in n[0] + n[-1]
-    ]
+    names = [n for n, f in vars(ng.Tensor).items() if callable(f) and "_" not in n[0] + n[-1]]
     differences = {
         n: signature_difference(as_called(n), getattr(torch.Tensor, n))
         for n in names

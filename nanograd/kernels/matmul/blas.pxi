@@ -137,13 +137,14 @@ cdef inline void product(
     bint blas, Py_ssize_t m, Py_ssize_t n, Py_ssize_t k,
     const float* a, Py_ssize_t a_row, Py_ssize_t a_col,
     const float* b, Py_ssize_t b_row, Py_ssize_t b_col,
-    float* c, const float* bias, int activation, int threads, float* space,
+    float* c, bint accumulate, const float* bias, int activation, int threads, float* space,
 ) noexcept nogil:
-    """What gemm does, for a contiguous C. `blas` is the answer of hold_blas."""
+    """What gemm does, for a contiguous C. `blas` is from hold_blas, and cannot `accumulate`."""
     if not (LANES <= 4 and blas and suits_blas(m, k, a_row, a_col)
             and suits_blas(k, n, b_row, b_col)):
         gemm(
-            m, n, k, a, a_row, a_col, b, b_row, b_col, c, n, False, bias, activation, threads, space
+            m, n, k, a, a_row, a_col, b, b_row, b_col, c, n,
+            accumulate, bias, activation, threads, space,
         )
         return
     cdef Blocks p = Blocks(m, n, k, m, n, a, a_row, a_col, b, b_row, b_col, c, bias, activation)

@@ -5,6 +5,7 @@ registers. Its backward pass hands gemm swapped strides and never makes a transp
 """
 
 cimport numpy as cnp
+from libc.string cimport memset
 from numpy cimport ndarray, npy_intp
 
 from nanograd.kernels.matmul.gemm cimport PACKING_SPACE, gemm
@@ -13,13 +14,14 @@ from nanograd.kernels.runtime.shared cimport (
     strided_array, threads_for,
 )
 from nanograd.kernels.vec cimport (
-    LANES, ceil_div, load_upto, prefetch_to_write, round_up, splat, store_upto, vec,
+    LANES, ceil_div, load_upto, round_up, splat, store, store_upto, vec,
 )
 from nanograd.kernels.simd.activations cimport IDENTITY, SIGMOID, activate, activation_gradient
 
 cnp.import_array()
 
 include "blas.pxi"
+include "backward.pxi"
 
 cdef struct Batch:
     Py_ssize_t m, n, k, a_row, a_col, b_row, b_col
@@ -69,7 +71,8 @@ cdef void multiply_each(void* job, Py_ssize_t first, Py_ssize_t last) noexcept n
             continue
         product(
             p.blas, p.m, p.n, p.k, p.a + a_at, p.a_row, p.a_col, p.b + b_at, p.b_row, p.b_col,
-            p.c + i * p.m * p.n, NULL, IDENTITY, p.threads_each, p.space + thread * PACKING_SPACE,
+            p.c + i * p.m * p.n, False, NULL, IDENTITY, p.threads_each,
+            p.space + thread * PACKING_SPACE,
         )
 
 
@@ -104,6 +107,14 @@ def matmul(left, right):
     for axis in range(p.ndim):
         count *= p.shape[axis]
     p.a, p.b, p.c = floats(a), floats(b), floats(out)
+    cdef Backward sum_of_rows
+    if count == 1 == p.a_row == p.b_col and p.a_col == p.m and p.b_row == p.n:
+        if count_parts(p.k, p.n, p.m) > 1:  # as for a weight's gradient, G^T X
+            memset(&sum_of_rows, 0, sizeof(Backward))
+            sum_of_rows.rows, sum_of_rows.inputs, sum_of_rows.outputs = p.k, p.n, p.m
+            sum_of_rows.grad, sum_of_rows.x, sum_of_rows.dweight = p.a, p.b, p.c
+            run_backward(&sum_of_rows)
+            return out
     cdef int threads = threads_for(count * (work(p.m, p.n, p.k) + 1000))
     p.threads_each = 1 if count % threads == 0 or count > 4 * threads else threads
     p.count, p.threads, p.space = count, threads, borrow(threads * PACKING_SPACE)
@@ -146,47 +157,11 @@ def dense_forward(x_, weight_, bias_, int activation):
         product(
             blas, rows, outputs, inputs, floats(x), inputs, 1,
             floats(weight), stride(weight, 1), stride(weight, 0), floats(y),
-            floats(bias), activation, threads, space,
+            False, floats(bias), activation, threads, space,
         )
     release_blas(blas)
     give_back(space)
     return y
-
-
-cdef enum:
-    BAND = 32  # rows whose bias gradients are added in float32 before joining the total
-
-cdef struct Bands:
-    Py_ssize_t rows, cols
-    int activation
-    const float* y
-    const float* grad
-    float* inner  # the gradient before the activation
-    float* sums   # of `inner`, one row per band
-
-
-cdef inline void undo_activation(int activation, const Bands* p, Py_ssize_t band) noexcept nogil:
-    cdef Py_ssize_t i, j, at, n = p.cols
-    cdef float* sums = p.sums + band * n
-    cdef vec g
-    for j from 0 <= j < n by LANES:
-        store_upto(sums + j, splat(0), n - j)
-    for i in range(band * BAND, min(band * BAND + BAND, p.rows)):
-        for j from 0 <= j < n by LANES:
-            at = i * n + j
-            g = load_upto(p.grad + at, n - j)
-            if activation != IDENTITY:
-                prefetch_to_write(p.inner + at + 512)
-                g = activation_gradient(activation, load_upto(p.y + at, n - j), g)
-                store_upto(p.inner + at, g, n - j)
-            store_upto(sums + j, load_upto(sums + j, n - j) + g, n - j)
-
-
-cdef void run_bands(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
-    cdef Bands p = (<Bands*>job)[0]
-    cdef Py_ssize_t band
-    for band in range(first, last):
-        undo_activation(p.activation, &p, band)
 
 
 def dense_backward(grad_, x_, weight_, y_, int activation, needs):
@@ -195,11 +170,9 @@ def dense_backward(grad_, x_, weight_, y_, int activation, needs):
     y is the output of dense_forward; it may be None if there is no activation.
     """
     cdef ndarray x = float_array(x_, "x"), weight = strided_array(weight_, "weight", 2)
-    cdef ndarray grad = float_array(grad_, "grad"), inner = grad, y = None, sums
-    cdef ndarray dx = None, dweight = None, dbias = None
+    cdef ndarray grad = float_array(grad_, "grad"), y = None, dx = None, dweight = None, dbias = None
     cdef Py_ssize_t rows = check_dense(x, weight, activation)
     cdef Py_ssize_t outputs = weight.shape[0], inputs = weight.shape[1]
-    cdef Py_ssize_t bands = ceil_div(rows, BAND)
     if (
         grad.ndim != x.ndim
         or grad.shape[x.ndim - 1] != outputs
@@ -210,41 +183,16 @@ def dense_backward(grad_, x_, weight_, y_, int activation, needs):
         y = float_array(y_, "y")
         if not cnp.PyArray_SAMESHAPE(y, grad):
             check_shape(y, "y", grad_.shape)
-        inner = empty_like(grad)
     if needs[0]:
         dx = empty_like(x)
     if needs[1]:
         dweight = empty_like(weight)
     if len(needs) > 2 and needs[2]:
         dbias = scratch(outputs)
-    sums = dbias if bands == 1 and dbias is not None else scratch(bands * outputs)
-
-    cdef Bands p = Bands(
-        rows, outputs, activation, floats(y), floats(grad), floats(inner), floats(sums)
-    )
-    cdef int threads = threads_for(work(rows, outputs, inputs))
-    cdef float one = 1
-    cdef float* space = borrow(threads * PACKING_SPACE)
-    cdef bint blas = hold_blas(rows, outputs, inputs)
-    with nogil:
-        if activation != IDENTITY or dbias is not None:
-            share_out(run_bands, &p, bands, threads)
-        if dx is not None:  # inner @ weight
-            product(
-                blas, rows, inputs, outputs, p.inner, outputs, 1,
-                floats(weight), stride(weight, 0), stride(weight, 1), floats(dx),
-                NULL, IDENTITY, threads, space,
-            )
-        if dweight is not None:  # inner.T @ x
-            product(
-                blas, outputs, inputs, rows, p.inner, 1, outputs, floats(x), inputs, 1,
-                floats(dweight), NULL, IDENTITY, threads, space,
-            )
-        if dbias is not None and bands != 1:  # ones @ sums
-            gemm(
-                1, outputs, bands, &one, 0, 0, p.sums, outputs, 1, floats(dbias), outputs,
-                False, NULL, IDENTITY, 1, space,
-            )
-    release_blas(blas)
-    give_back(space)
+    cdef Backward p
+    p.rows, p.inputs, p.outputs, p.activation = rows, inputs, outputs, activation
+    p.grad, p.y, p.x, p.weight = floats(grad), floats(y), floats(x), floats(weight)
+    p.weight_row, p.weight_col = stride(weight, 0), stride(weight, 1)
+    p.dx, p.dweight, p.dbias = floats(dx), floats(dweight), floats(dbias)
+    run_backward(&p)
     return dx, dweight, dbias

@@ -123,6 +123,8 @@ cdef void choose_method(Plan* plan) noexcept nogil:
         plan.method, plan.depth = by_adding_rows, 0
     elif p.b.col == 1 and p.m <= FEW_ROWS and p.n * p.k > 16 * 1024 and p.n > 4 * TILE_COLS:
         plan.method, plan.depth = by_tiles, 16  # so as to read B along its rows
+    elif p.a.col == 1 != p.a.row and p.k <= 2 * DEPTH and p.k * round_up(p.n, TILE_COLS) <= B_BLOCK:
+        plan.method, plan.depth = by_tiles, p.k  # all of B is one block, so A is read once
     else:
         plan.method, plan.depth = by_tiles, even_split(p.k, DEPTH, LANES)
 

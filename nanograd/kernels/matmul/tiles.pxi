@@ -124,8 +124,12 @@ cdef void multiply_block(const Product* block, Py_ssize_t panel_step) noexcept n
     """All rows of A times a block of B, whose panels of TILE_COLS columns lie panel_step apart."""
     cdef Py_ssize_t i = 0, packed_from = 0, packed_to = 0
     cdef float* packed = block.space + B_BLOCK
-    # In a transposed A each step along k is a new cache line, and the lines evict each other.
-    cdef bint pack = block.a.row == 1 and block.a.col * block.k > 4096 and block.n > TILE_COLS
+    # In a transposed A each step along k is a new cache line, and the lines evict each other
+    # unless they are an odd number of lines apart.
+    cdef bint pack = (
+        block.a.row == 1 and block.a.col * block.k > 4096 and block.n > TILE_COLS
+        and block.a.col % 32 != 16
+    )
     cdef Product strip
     while i < block.m:
         strip = part(block, i, strip_height(block.m - i), 0, block.n)

@@ -8,7 +8,7 @@ cimport numpy as cnp
 from numpy cimport ndarray, npy_intp
 
 from nanograd.kernels.runtime.shared cimport (
-    allocate, empty_like, floats, share_out, strided_array, threads_for,
+    allocate, empty_like, floats, run_tasks, strided_array,
 )
 from nanograd.kernels.vec cimport (
     LANES, at_least, at_most, ceil_div, equal, is_nan, keep, less, less_equal, load_upto, prefetch,
@@ -340,9 +340,7 @@ cdef ndarray run(int f, ndarray out, ndarray a, ndarray b, ndarray c, float sett
     if c is not None:
         c = readable(c)
         describe(&p.operands[2], c, out.ndim, out.shape)
-    cdef int threads = threads_for((6.0 if f < F_SQRT else 30.0) * p.size)
-    with nogil:
-        share_out(run_chunks, &p, ceil_div(p.size, CHUNK), threads)
+    run_tasks(run_chunks, &p, ceil_div(p.size, CHUNK), (6.0 if f < F_SQRT else 30.0) * p.size)
     return out
 
 

@@ -10,7 +10,7 @@ from libc.math cimport pow, sqrt
 from numpy cimport ndarray, npy_intp
 
 from nanograd.kernels.runtime.shared cimport (
-    allocate, check_shape, float_array, floats, share_out, threads_for,
+    allocate, check_shape, float_array, floats, run_tasks,
 )
 from nanograd.kernels.vec cimport (
     LANES, at_least, ceil_div, keep, less, load_upto, prefetch, prefetch_to_write, splat,
@@ -20,7 +20,7 @@ from nanograd.kernels.vec cimport (
 cnp.import_array()
 
 cdef enum:
-    SGD, ADAM, RMSPROP, ADAGRAD
+    SGD, ADAM, RMSPROP, ADAGRAD, ADADELTA
 
 cdef struct Settings:
     int rule
@@ -72,6 +72,10 @@ cdef inline void update(int rule, Settings s, Slot p, Py_ssize_t i, Py_ssize_t n
         square = average(p.square + i, s.decay, splat(s.complement) * g * g, n)
         direction = mean / (vsqrt(square) * splat(p.correction) + splat(s.eps))
         w *= splat(s.shrink)
+    elif rule == ADADELTA:  # `mean` is that of the squared changes
+        square = average(p.square + i, s.decay, splat(s.complement) * g * g, n)
+        direction = g * vsqrt((load_upto(p.mean + i, n) + splat(s.eps)) / (square + splat(s.eps)))
+        average(p.mean + i, s.decay, splat(s.complement) * direction * direction, n)
     else:  # Adagrad is RMSprop that never forgets
         square = average(p.square + i, s.decay, splat(s.complement) * g * g, n)
         if p.mean:
@@ -96,23 +100,27 @@ cdef inline void update_range(
 
 
 cdef enum:
-    PIECE = 256  # threads share out pieces of this many elements
+    SHARES = 256
 
 
-cdef void update_pieces(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef inline Py_ssize_t share_start(Py_ssize_t size, Py_ssize_t share) noexcept nogil:
+    return min(size, ceil_div(size, 256) * share // SHARES * 256)
+
+
+cdef void update_shares(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    """A thread takes its share of every parameter: the part of the gradient that it computed."""
     cdef Job* p = <Job*>job
-    cdef Py_ssize_t i, start, stop, pieces
+    cdef Py_ssize_t i, start, stop
     for i in range(p.count):
-        start, stop = max(first, 0) * PIECE, min(last * PIECE, p.slots[i].size)
-        if start < stop:
-            if p.settings.rule == SGD:
-                update_range(SGD, p.settings, p.slots[i], start, stop)
-            elif p.settings.rule == ADAM:
-                update_range(ADAM, p.settings, p.slots[i], start, stop)
-            else:
-                update_range(RMSPROP, p.settings, p.slots[i], start, stop)
-        pieces = ceil_div(p.slots[i].size, PIECE)
-        first, last = first - pieces, last - pieces
+        start, stop = share_start(p.slots[i].size, first), share_start(p.slots[i].size, last)
+        if p.settings.rule == SGD:
+            update_range(SGD, p.settings, p.slots[i], start, stop)
+        elif p.settings.rule == ADAM:
+            update_range(ADAM, p.settings, p.slots[i], start, stop)
+        elif p.settings.rule == ADADELTA:
+            update_range(ADADELTA, p.settings, p.slots[i], start, stop)
+        else:
+            update_range(RMSPROP, p.settings, p.slots[i], start, stop)
 
 
 cdef float* writable(list arrays, Py_ssize_t i, ndarray like, str name) except? NULL:
@@ -131,14 +139,14 @@ cdef void run(
     list steps, double lr, double first_decay, double second_decay,
 ) except *:
     """Check everything, and only then update. The decays shape the learning rate by step."""
-    cdef Py_ssize_t i, pieces = 0, count = len(parameters)
+    cdef Py_ssize_t i, total = 0, count = len(parameters)
     for entries in (gradients, velocities, squares, means, steps):
         if entries is not None and len(entries) != count:
             raise ValueError(f"Got {count} parameters, but a list of {len(entries)} to match them.")
     cdef npy_intp size = count * sizeof(Slot)
     cdef ndarray gradient, memory = allocate(1, &size, cnp.NPY_UINT8)
     cdef Slot* slots = <Slot*>cnp.PyArray_DATA(memory)
-    cdef double step
+    cdef double step = 0, previous
     gradients = [float_array(entry, "each gradient") for entry in gradients]
     for i in range(count):
         gradient = gradients[i]
@@ -150,20 +158,20 @@ cdef void run(
             writable(means, i, gradient, "mean"),
             cnp.PyArray_SIZE(gradient), lr, 1,
         )
-        pieces += ceil_div(slots[i].size, PIECE)
-        step = 1 if steps is None else steps[i]
+        total += slots[i].size
+        previous, step = step, 1 if steps is None else steps[i]
         if step < 1:
             raise ValueError(f"Steps count from 1, but parameter {i} is at step {steps[i]}.")
-        if s.rule == ADAM:  # both averages start at 0, which makes them too small at first
+        if step == previous:
+            slots[i].lr, slots[i].correction = slots[i - 1].lr, slots[i - 1].correction
+        elif s.rule == ADAM:  # both averages start at 0, which makes them too small at first
             slots[i].lr = lr / (1 - pow(first_decay, step))
             slots[i].correction = 1 / sqrt(1 - pow(second_decay, step))
         elif s.rule == ADAGRAD:
             slots[i].lr = lr / (1 + (step - 1) * first_decay)
     cdef Job job
     job.settings, job.slots, job.count = s, slots, count
-    cdef int threads = threads_for((6.0 if s.rule == SGD else 20.0) * pieces * PIECE)
-    with nogil:
-        share_out(update_pieces, &job, pieces, threads)
+    run_tasks(update_shares, &job, SHARES, (6.0 if s.rule == SGD else 20.0) * total)
 
 
 def sgd_update(
@@ -201,3 +209,11 @@ def adagrad_update(
 ):
     cdef Settings s = Settings(ADAGRAD, weight_decay, 1, eps, 0, 0, 1, 1, False)
     run(s, parameters, gradients, None, sums, None, steps, lr, lr_decay, 0)
+
+
+def adadelta_update(
+    list parameters not None, list gradients not None, list squares not None, list changes not None,
+    double lr, double rho, double eps, double weight_decay,
+):
+    cdef Settings s = Settings(ADADELTA, weight_decay, 1, eps, 0, 0, rho, 1 - rho, False)
+    run(s, parameters, gradients, None, squares, changes, None, lr, 0, 0)

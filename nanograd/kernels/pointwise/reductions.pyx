@@ -10,8 +10,8 @@ from libc.math cimport INFINITY, fabs, isinf, isnan
 from numpy cimport ndarray, npy_intp
 
 from nanograd.kernels.runtime.shared cimport (
-    allocate, check_shape, empty, float_array, floats, scratch, shaped, share_out, strided_array,
-    threads_for,
+    allocate, check_shape, empty, float_array, floats, run_tasks, scratch, shaped, share_out,
+    strided_array, threads_for,
 )
 from nanograd.kernels.vec cimport (
     LANES, REGISTERS, at_least, ceil_div, first_lanes, keep, lane_max, lane_min, lane_sum, less,
@@ -165,11 +165,7 @@ cdef ndarray reduce_middle(
         blocks = max(1, ceil_div(n, <Py_ssize_t>RUN if inner == 1 else <Py_ssize_t>ROWS))
         result = out if blocks == 1 and out is not None else scratch(outer * blocks * inner)
         p = Pass(kind, n, inner, blocks, floats(x), floats(result))
-        with nogil:
-            share_out(
-                run_pass, &p, outer * blocks * ceil_div(inner, COLUMNS),
-                threads_for(3.0 * outer * n * inner),
-            )
+        run_tasks(run_pass, &p, outer * blocks * ceil_div(inner, COLUMNS), 3.0 * outer * n * inner)
         if blocks == 1:
             return result
         x, n = result, blocks

@@ -169,20 +169,18 @@ cdef ndarray row_major_copy(ndarray x):
     if p.size == 0:
         return out
     describe(&p.x, x, x.ndim, x.shape)
-    cdef int end = p.x.ndim - 1, threads = threads_for(8.0 * p.size)
+    cdef int end = p.x.ndim - 1
     for axis in range(end):
         if p.x.strides[axis] == 1 and p.x.strides[end] not in (0, 1):
             p.along = axis
-    with nogil:
-        if p.along < 0:
-            share_out(copy_chunks, &p, ceil_div(p.size, CHUNK), threads)
-        else:
-            share_out(
-                copy_transposing, &p,
-                p.size // p.x.shape[end] // p.x.shape[p.along]
-                * ceil_div(p.x.shape[p.along], PATCH),
-                threads,
-            )
+    if p.along < 0:
+        run_tasks(copy_chunks, &p, ceil_div(p.size, CHUNK), 8.0 * p.size)
+    else:
+        run_tasks(
+            copy_transposing, &p,
+            p.size // p.x.shape[end] // p.x.shape[p.along] * ceil_div(p.x.shape[p.along], PATCH),
+            8.0 * p.size,
+        )
     return out
 
 

@@ -11,6 +11,9 @@ cdef int check_room_for_prange() except -1
 ctypedef void (*Task)(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil
 cdef void share_out(Task task, void* job, Py_ssize_t count, int threads) noexcept nogil
 
+# The two together, for a caller with the GIL. It is let go unless the work is too brief for that.
+cdef void run_tasks(Task task, void* job, Py_ssize_t count, double work) noexcept
+
 # New C-contiguous arrays with undefined contents. `empty` takes a shape tuple.
 cdef ndarray allocate(int ndim, const npy_intp* shape, int type_number)
 cdef ndarray empty(tuple shape)

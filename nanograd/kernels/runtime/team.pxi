@@ -24,6 +24,7 @@ cdef extern from * nogil:
     size_t total_time_queued()
 
 cdef double WORK_WORTH_SHARING = 500e3  # below it, waking threads and moving data cost more
+cdef double WORK_WORTH_THE_GIL = 100e3  # a few microseconds
 cdef double REVIEW_EVERY = 0.025, SHORTEST_RETREAT = 0.1, LONGEST_RETREAT = 1.6  # seconds
 
 cdef int thread_count = 1  # as the user set it
@@ -100,3 +101,11 @@ cdef void share_out(Task task, void* job, Py_ssize_t count, int threads) noexcep
                 task(job, count * t // threads, count * (t + 1) // threads)
     elif count > 0:
         task(job, 0, count)
+
+
+cdef void run_tasks(Task task, void* job, Py_ssize_t count, double work) noexcept:
+    if work < WORK_WORTH_THE_GIL:
+        share_out(task, job, count, 1)
+        return
+    with nogil:
+        share_out(task, job, count, threads_for(work))

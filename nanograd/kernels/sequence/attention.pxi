@@ -79,26 +79,39 @@ cdef int attention_threads(const Attention* a) noexcept:
     return threads_for(<double>a.heads * a.queries * a.keys * (a.key_width + a.value_width + 30))
 
 
-cdef void softmax_row(float* row, Py_ssize_t seen, Py_ssize_t n) noexcept nogil:
-    """Softmax of the first `seen` scores, in place, then zeros up to n. All -inf gives zeros."""
-    cdef Py_ssize_t j, whole = seen // LANES * LANES
-    cdef vec x, top = splat(-INFINITY), total = splat(0)
-    if whole < seen:
-        store(row + whole, where(first_lanes(seen - whole), load(row + whole), top))
-    for j from 0 <= j < seen by LANES:
-        top = at_least(top, load(row + j))
-    top = splat(max(lane_max(top), -FLT_MAX))
-    for j from 0 <= j < seen by LANES:
-        x = load(row + j) - top
-        x = keep(~less(x, splat(-80)), vexp(x))  # smaller weights would only breed denormals
-        store(row + j, x)
-        total += x
-    cdef float sum = lane_sum(total)
-    total = splat(0 if sum == 0 else 1 / sum)
-    for j from 0 <= j < seen by LANES:
-        store(row + j, load(row + j) * total)
-    for j from round_up(seen, LANES) <= j < n by LANES:
-        store(row + j, splat(0))
+cdef void softmax_rows(
+    float* x, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t n, Py_ssize_t seen
+) noexcept nogil:
+    """Row i becomes the softmax of its first seen + i scores, then zeros. All -inf gives zeros.
+
+    Each pass covers all the rows, so that the processor overlaps their long chains of operations.
+    """
+    cdef float[BLOCK] tops, sums
+    cdef Py_ssize_t i, j, end, whole
+    cdef float* row
+    cdef vec value, top, total
+    for i in range(rows):
+        row, end, top = x + i * stride, min(seen + i, n), splat(-INFINITY)
+        whole = end // LANES * LANES
+        if whole < end:
+            store(row + whole, where(first_lanes(end - whole), load(row + whole), top))
+        for j from 0 <= j < end by LANES:
+            top = at_least(top, load(row + j))
+        tops[i] = max(lane_max(top), -FLT_MAX)
+    for i in range(rows):
+        row, total = x + i * stride, splat(0)
+        for j from 0 <= j < min(seen + i, n) by LANES:
+            value = load(row + j) - splat(tops[i])
+            # Smaller weights would only breed denormals.
+            value = keep(~less(value, splat(-80)), exp_below_zero(at_least(value, splat(-80))))
+            store(row + j, value)
+            total += value
+        sums[i] = lane_sum(total)
+    for i in range(rows):
+        row, end = x + i * stride, min(seen + i, n)
+        total = splat(0 if sums[i] == 0 else 1 / sums[i])
+        for j from 0 <= j < n by LANES:
+            store(row + j, load(row + j) * total if j < end else splat(0))
 
 
 cdef Py_ssize_t weigh(
@@ -108,16 +121,13 @@ cdef Py_ssize_t weigh(
     """Fill in the weights of a block of queries, and return how many keys the block can see."""
     cdef Py_ssize_t i, j, n = min(a.keys, first + rows) if a.causal else a.keys
     cdef Matrix q = from_row(head_of(a.q, head), first), mask = head_of(a.mask, head)
-    cdef float* row
     multiply(
         rows, round_up(n, PANEL), a.key_width, q, packed_keys, a.key_width, weights, a.padded, False
     )
-    for i in range(rows):
-        row = weights + i * a.padded
-        if mask.data != NULL:
-            for j in range(n):
-                row[j] += mask.data[(first + i) * mask.row + j * mask.column]
-        softmax_row(row, min(n, first + i + 1) if a.causal else n, n)
+    for i in range(rows if mask.data != NULL else 0):
+        for j in range(n):
+            weights[i * a.padded + j] += mask.data[(first + i) * mask.row + j * mask.column]
+    softmax_rows(weights, rows, a.padded, n, first + 1 if a.causal else n)
     return n
 
 

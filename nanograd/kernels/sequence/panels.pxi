@@ -112,6 +112,20 @@ cdef void multiply(
     while m == 2 and j + 2 * PANEL <= n:
         tile(2, 2, 2 * PANEL, k, a, b + j * depth, depth, c + j, c_row, accumulate)
         j += 2 * PANEL
+    # With 32 registers, a tile of two panels reads less for each multiply-add.
+    while REGISTERS == 32 and height >= 4 and j + 2 * PANEL <= n:
+        i = 0
+        while i < m:
+            rows = height + (i < taller_until)
+            part, panel, target = from_row(a, i), b + j * depth, c + i * c_row + j
+            if rows == 6:
+                tile(6, 2, 2 * PANEL, k, part, panel, depth, target, c_row, accumulate)
+            elif rows == 5:
+                tile(5, 2, 2 * PANEL, k, part, panel, depth, target, c_row, accumulate)
+            else:
+                tile(4, 2, 2 * PANEL, k, part, panel, depth, target, c_row, accumulate)
+            i += rows
+        j += 2 * PANEL
     for j from j <= j < n by PANEL:
         panel = b + j * depth
         i = 0

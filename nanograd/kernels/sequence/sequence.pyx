@@ -11,11 +11,11 @@ from nanograd.kernels.runtime.shared cimport (
     scratch, shaped, strided_array, threads_for, zeros,
 )
 from nanograd.kernels.vec cimport (
-    LANES, at_least, ceil_div, first_lanes, keep, lane_max, lane_sum, less, load, load_upto,
-    round_up, splat, store, store_upto, transpose, vabs, vec, where,
+    LANES, REGISTERS, at_least, ceil_div, first_lanes, keep, lane_max, lane_sum, less, load,
+    load_upto, round_up, splat, store, store_upto, transpose, vabs, vec, where,
 )
 from nanograd.kernels.simd.activations cimport RELU, SIGMOID, TANH, activate, activation_gradient
-from nanograd.kernels.simd.functions cimport vexp, vsigmoid, vtanh
+from nanograd.kernels.simd.functions cimport exp_below_zero, vsigmoid, vtanh
 
 include "panels.pxi"
 include "attention.pxi"

@@ -262,14 +262,9 @@ def pow(x: Any, exponent: Any) -> Tensor:
     number = exponent.item() if isinstance(exponent, np.number) else exponent
     if isinstance(number, (int, float)):
         x = to_tensor(x)
-        if (kind := x._array.dtype.kind) != "f":
-            x = (
-                as_float(x)
-                if type(number) is float or number < 0
-                else x.long()
-                if kind == "b"
-                else x
-            )
+        if x._array.dtype.kind != "f":
+            x = x.long() if x.dtype.kind == "b" else x
+            x = as_float(x) if type(number) is float or number < 0 else x
         return Power.apply(x, exponent=number)
     return Pow.apply(*promote(x, exponent))
 

@@ -46,7 +46,7 @@ class Concat(Primitive):
                 if len(shape) != len(first) or (*shape[:i], first[i], *shape[i + 1 :]) != first:
                     raise ShapeError(
                         f"cat along dim {i} got shapes {first} (tensor 0) and {shape} (tensor "
-                        f"{number}). Every other size must be equal. Choose another dim, or reshape."
+                        f"{number}). Every other size must be equal. Use another dim, or reshape."
                     ) from None
             raise
 

@@ -1,0 +1,153 @@
+# The dense layer's backward pass: with G the gradient before the activation, dX = G W and
+# dW = G^T X.
+#
+# dW is a sum over the rows. If threads split dW, each would read every row, half of them from the
+# other's cache. So they split the rows, as the forward pass did, and each part has a dW of its
+# own; these are added at the end. A part goes through its rows a block at a time, and uses a block
+# of G for both products while it is in the cache. Parts and blocks depend on the shape alone.
+
+cdef enum:
+    BAND = 32  # rows whose bias gradients are added in float32 before joining the total
+    BLOCK = 6 * BAND
+    MOST_PARTS = 16
+
+cdef struct Backward:
+    Py_ssize_t rows, inputs, outputs
+    int activation
+    const float* grad
+    const float* y
+    const float* x
+    const float* weight
+    Py_ssize_t weight_row, weight_col
+    float* dx       # each of these three may be NULL
+    float* dweight
+    float* dbias
+    # What run_backward adds:
+    Py_ssize_t parts, block, inner_row
+    int teams, threads_each  # teams work on different parts
+    bint blas
+    float* sums     # of G, one row for each band
+    float* partial  # dW of every part but the first
+    float* inner    # a block of G for each team
+    float* space
+
+cdef struct Block:
+    const Backward* p
+    Py_ssize_t first, rows
+    float* inner
+
+
+cdef inline void undo_band(int activation, Block b, Backward p, Py_ssize_t band) noexcept nogil:
+    cdef Py_ssize_t i, j, at, n = p.outputs
+    cdef float* sums = p.sums + (b.first // BAND + band) * n
+    cdef vec g
+    for j from 0 <= j < n by LANES:
+        store_upto(sums + j, splat(0), n - j)
+    for i in range(band * BAND, min(band * BAND + BAND, b.rows)):
+        for j from 0 <= j < n by LANES:
+            at = (b.first + i) * n + j
+            g = load_upto(p.grad + at, n - j)
+            if activation != IDENTITY:
+                g = activation_gradient(activation, load_upto(p.y + at, n - j), g)
+            if b.inner:
+                store(b.inner + i * p.inner_row + j, g)
+            store_upto(sums + j, load_upto(sums + j, n - j) + g, n - j)
+
+
+cdef void undo_activation(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    """Some bands of G, and their sums."""
+    cdef Block* b = <Block*>job
+    cdef Py_ssize_t band
+    for band in range(first, last):
+        undo_band(b.p.activation, b[0], b.p[0], band)
+
+
+cdef void run_parts(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    cdef Backward* p = <Backward*>job
+    cdef Py_ssize_t team = ceil_div(first * p.teams, p.parts)  # no two runs get the same
+    cdef Py_ssize_t part, start, end, bands = ceil_div(p.rows, BAND)
+    cdef Py_ssize_t g_row = p.inner_row if p.inner else p.outputs
+    cdef Block b
+    b.p, b.inner = p, p.inner + team * p.block * p.inner_row if p.inner else NULL
+    cdef float* space = p.space + team * PACKING_SPACE
+    cdef const float* g
+    for part in range(first, last):
+        start = b.first = bands * part // p.parts * BAND
+        end = min(bands * (part + 1) // p.parts * BAND, p.rows)
+        while True:
+            b.rows = min(p.block, end - b.first)
+            if b.inner or p.dbias:
+                share_out(undo_activation, &b, ceil_div(b.rows, BAND), p.threads_each)
+            g = <const float*>b.inner if b.inner else p.grad + b.first * p.outputs
+            if p.dx:
+                product(
+                    p.blas, b.rows, p.inputs, p.outputs, g, g_row, 1,
+                    p.weight, p.weight_row, p.weight_col, p.dx + b.first * p.inputs,
+                    False, NULL, IDENTITY, p.threads_each, space,
+                )
+            if p.dweight:
+                product(
+                    p.blas, p.outputs, p.inputs, b.rows, g, 1, g_row,
+                    p.x + b.first * p.inputs, p.inputs, 1,
+                    p.partial + (part - 1) * p.outputs * p.inputs if part else p.dweight,
+                    b.first > start, NULL, IDENTITY, p.threads_each, space,
+                )
+            b.first += b.rows
+            if b.first == end:
+                break
+
+
+cdef void add_parts(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    cdef Backward p = (<Backward*>job)[0]
+    cdef Py_ssize_t i, part, size = p.outputs * p.inputs
+    cdef vec total
+    for i from first * LANES <= i < last * LANES by LANES:
+        total = load_upto(p.dweight + i, size - i)
+        for part in range(p.parts - 1):
+            total += load_upto(p.partial + part * size + i, size - i)
+        store_upto(p.dweight + i, total, size - i)
+
+
+cdef Py_ssize_t count_parts(Py_ssize_t rows, Py_ssize_t inputs, Py_ssize_t outputs) noexcept:
+    """As many as pay for their copies of dW."""
+    cdef Py_ssize_t parts = 1
+    if rows >= 128 and rows * (inputs + outputs) >= 2 * inputs * outputs:
+        parts = 2
+        while parts < MOST_PARTS and rows >= 2 * parts * max(512, min(inputs, outputs)):
+            parts *= 2
+    return parts
+
+
+cdef int run_backward(Backward* p) except -1:
+    cdef double amount = work(p.rows, p.outputs, p.inputs)
+    cdef int threads = threads_for(amount * (1 + (p.dx != NULL)))
+    p.blas = hold_blas(p.rows, p.outputs, p.inputs)
+    p.parts = 1 if p.blas else count_parts(p.rows, p.inputs, p.outputs)
+    p.block = p.rows if p.parts == 1 else BLOCK
+    p.teams = threads if p.parts % threads == 0 or p.parts > 2 * threads else 1
+    p.threads_each = threads // p.teams
+    # Rows that lie a power of two apart would evict each other as G^T is read.
+    p.inner_row = round_up(p.outputs, 32) + 16
+    cdef bint copies = p.activation != IDENTITY or (p.parts > 1 and p.outputs % 64 == 0)
+    cdef Py_ssize_t bands = ceil_div(p.rows, BAND), size = p.outputs * p.inputs
+    cdef Py_ssize_t inner = p.teams * p.block * p.inner_row * copies
+    cdef Py_ssize_t partial = round_up((p.parts - 1) * size, LANES)
+    cdef float one = 1
+    try:
+        p.space = borrow(threads * PACKING_SPACE + inner + partial + bands * p.outputs)
+        p.partial = p.space + threads * PACKING_SPACE + inner
+        p.inner = p.partial - inner if copies else NULL
+        p.sums = p.dbias if bands == 1 and p.dbias else p.partial + partial
+        with nogil:
+            share_out(run_parts, p, p.parts, p.teams)
+            if p.dweight and p.parts > 1:
+                share_out(add_parts, p, ceil_div(size, LANES), threads_for(60.0 * p.parts * size))
+            if p.dbias and bands != 1:  # ones @ sums
+                gemm(
+                    1, p.outputs, bands, &one, 0, 0, p.sums, p.outputs, 1, p.dbias, p.outputs,
+                    False, NULL, IDENTITY, 1, p.space,
+                )
+        give_back(p.space)
+    finally:
+        release_blas(p.blas)
+    return 0
