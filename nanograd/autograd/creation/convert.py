@@ -90,7 +90,7 @@ def to_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
             )
         data = stacked(data, 0)
     if device is None and (dtype is None or dtype is unwrap(data).dtype):
-        return data  # type: ignore[no-any-return]
+        return data
     return to(data, device, dtype)
 
 

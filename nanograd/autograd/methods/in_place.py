@@ -30,7 +30,7 @@ from nanograd.autograd.ops.math import (
 )
 from nanograd.autograd.ops.nn import activation
 from nanograd.autograd.ops.shape import diagonals, parts, rearrange
-from nanograd.autograd.tensor import Tensor, TensorFields, method, unwrap
+from nanograd.autograd.tensor import Tensor, method, unwrap
 from nanograd.errors import DTypeError, GraphError, ShapeError
 
 
@@ -59,7 +59,7 @@ def _update(kernel: str, x: Tensor, operand: Any) -> bool:
     if type(operand) in (int, float) and -6e4 < operand < 6e4:
         kernels.update(kernel, writable(x), number(operand, dtype))
         return True
-    if not isinstance(operand, TensorFields) or unwrap(operand).dtype is not dtype:
+    if not isinstance(operand, Tensor) or unwrap(operand).dtype is not dtype:
         return False
     if unwrap(operand).ndim and not has_shape(unwrap(operand), unwrap(x).shape):
         return False

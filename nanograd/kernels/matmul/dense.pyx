@@ -170,7 +170,8 @@ def dense_backward(grad_, x_, weight_, y_, int activation, needs):
     y is the output of dense_forward; it may be None if there is no activation.
     """
     cdef ndarray x = float_array(x_, "x"), weight = strided_array(weight_, "weight", 2)
-    cdef ndarray grad = float_array(grad_, "grad"), y = None, dx = None, dweight = None, dbias = None
+    cdef ndarray grad = float_array(grad_, "grad"), y = None
+    cdef ndarray dx = None, dweight = None, dbias = None
     cdef Py_ssize_t rows = check_dense(x, weight, activation)
     cdef Py_ssize_t outputs = weight.shape[0], inputs = weight.shape[1]
     if (

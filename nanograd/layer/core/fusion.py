@@ -114,4 +114,4 @@ def _plain_name(layer: Any) -> str:
     for hooks in KINDS:
         if own.get(hooks):
             return ""
-    return kind._built_in_name  # type: ignore[no-any-return]
+    return kind._built_in_name
