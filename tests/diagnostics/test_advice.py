@@ -212,3 +212,54 @@ def test_only_a_table_is_standardised_by_column(width, words):
         fit(model, SGD(model.parameters(), lr=0.1), batches(100 * x + 500, y, 40))
 
     assert words in only_finding(program).advice
+
+
+def test_a_variance_below_zero_is_not_told_to_add_a_small_number():
+    def program(positive):
+        def loss_fn(output, y):
+            variance = positive(output[:, 1:])
+            return (variance.log() + (output[:, :1] - y) ** 2 / variance).mean()
+
+        x, model = np.random.randn(256, 3), mlp(3, 16, 2)
+        fit(model, Adam(model.parameters(), lr=0.01), batches(x, x[:, :1] + x[:, 1:2], 60), loss_fn)
+
+    found = only_finding(program, lambda x: x)
+    assert "softplus" in found.advice and "1e-" not in found.advice
+    assert not examine(program, ng.softplus).findings
+
+
+def test_saturation_is_laid_at_the_weight_that_causes_it_and_not_at_the_table_before():
+    def program():
+        ids = np.random.randint(12, size=(600, 3))
+        table, first, last = ng.randn(12, 8), 5 * ng.randn(24, 16), 0.1 * ng.randn(16, 12)
+        weights = [each.requires_grad_() for each in (table, first, last)]
+
+        def model(x):
+            return (table[x].view(-1, 24) @ first).tanh() @ last
+
+        fit(model, SGD(weights, lr=0.05), batches(ids, ids[:, 0], 150))
+
+    found = only_finding(program)
+    assert (found.code, found.layer) == ("saturated-units", "tensor (24, 16)")
+    assert found.advice.startswith("Draw tensor (24, 16) at random")
+
+
+def test_biases_alone_are_reset_where_the_weights_are_sound():
+    def program():
+        model = mlp(8, 16, 4, activation=Sigmoid)
+        model[0].bias.data.fill_(15)
+        fit(model, SGD(model.parameters(), lr=0.5), batches(*blobs(), 100))
+
+    assert only_finding(program).advice.startswith("Start the biases at 0. Tested")
+
+
+def test_numbers_decoded_from_predictions_are_not_scored_as_classes():
+    def program():
+        (x, y), model = blobs(), mlp(8, 16, 4)
+        fit(model, SGD(model.parameters(), lr=0.1), batches(x, y, 60))
+        with ng.no_grad():
+            digits = ng.stack([model(x[:300]).argmax(1), model(x[300:]).argmax(1)], 1)
+            ((digits * ng.tensor([10, 1])).sum(1) == 10 * y[:300] + y[300:]).sum().item()
+
+    report = examine(program)
+    assert report.healthy and report.evaluation_score is None

@@ -56,7 +56,7 @@ def blind_spots(run: TrainingRun) -> list[str]:
     if run.course.accident or not run.course.updates:
         found.append("evaluation, as training left no weights worth scoring")
     elif not others:
-        found.append("evaluation, as none of the trained model was seen")
+        found.append("evaluation, as none was seen that can be replayed with the last weights")
     elif not any(each.answers for each in others):
         found.append("the evaluation's score, as its labels never met the output in a tensor op")
     return found

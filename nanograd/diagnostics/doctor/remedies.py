@@ -15,8 +15,8 @@ from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy, activation, th
 from nanograd.diagnostics.doctor.analysis.edits import Change, bypass, is_squashing
 from nanograd.diagnostics.doctor.analysis.recipe import GENTLE_GAIN, Recipe, Repair
 from nanograd.diagnostics.doctor.analysis.retraining import OutOfTime
-from nanograd.diagnostics.doctor.analysis.training_run import FAILING, TrainingRun
-from nanograd.diagnostics.doctor.recording.history import Leaf, Step
+from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
+from nanograd.diagnostics.doctor.recording.history import Leaf, Step, listed
 
 SOFTMAXES: dict[type, str] = {Softmax: "softmax", LogSoftmax: "log_softmax"}
 SLOWER_DECAY = "Remove the schedule or decay more slowly; one meant for epochs steps once an epoch."
@@ -45,7 +45,7 @@ def plain_loop(run: TrainingRun) -> dict[str, str]:
             seen = f"On average, the schedule leaves {share:.1%} of the learning rate."
             return {"schedule": f"{seen} {SLOWER_DECAY}"}
     steps = min(run.course.updates // 5, run.trial_steps)
-    if steps >= 10 and FAILING < run.remaining < math.inf and run.can_retrain:
+    if steps >= 10 and run.can_retrain and math.isclose(run.final, run.initial, rel_tol=0.1):
         with suppress(OutOfTime):
             if 3 * _distance(run) < _distance(run.retrained(run.recipe, steps)) < math.inf:
                 seen = f"A plain loop moves the weights further in {steps} steps than yours in all."
@@ -72,15 +72,18 @@ def new_rate(run: TrainingRun, factor: float) -> Remedy:
 
 
 def new_weights(run: TrainingRun, gain: float, keep: Sequence[Leaf] = ()) -> Remedy:
-    """``keep`` are the weights that are not too large."""
-    advice = (
-        f"Draw the weights of every {'such ' * bool(keep)}layer at random around 0, with a "
-        f"deviation of {gain:.2g} / sqrt(fan_in), where fan_in is the number of a unit's inputs."
-    )
-    if gain > GENTLE_GAIN:
-        recurrent = " and a recurrent one" * any(each.recurrent for each in run.anatomy.weights)
-        advice += f" In the last layer{recurrent}, use {GENTLE_GAIN} / sqrt(fan_in)."
-    advice += " Start the biases at 0."
+    drawn, advice = [each for each in run.anatomy.weights if each.leaf not in keep], ""
+    if drawn:
+        which = listed([each.leaf for each in drawn]) if keep else "the weights of every layer"
+        advice = (
+            f"Draw {which} at random around 0, with a deviation of {gain:.2g} / sqrt(fan_in), "
+            "where fan_in is the number of a unit's inputs. "
+        )
+    gentle = ["the last layer"] * (not all(map(run.anatomy.is_hidden, drawn)))
+    gentle += ["a recurrent layer"] * any(each.recurrent for each in drawn)
+    if gentle and gain > GENTLE_GAIN:
+        advice += f"In {' and '.join(gentle)}, use {GENTLE_GAIN} / sqrt(fan_in). "
+    advice += "Start the biases at 0."
     return Remedy(advice, lambda recipe: recipe.redrawn(gain, keep), "weights")
 
 

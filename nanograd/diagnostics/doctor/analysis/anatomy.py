@@ -182,6 +182,8 @@ class Anatomy:
             places = [(1, 0, unit_axis)] if step.has(Trait.APPLIES_WEIGHTS) else []
         found = []
         for own, other, axis in places:
+            if self._is_data(step.operands[own]):
+                continue  # rows that were looked up in a table are the input
             leaf = through(step.operands[own], SELECTING)
             if (
                 type(leaf) is Leaf

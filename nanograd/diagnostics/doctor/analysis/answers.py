@@ -138,7 +138,9 @@ def answers_at(
             odds = np.exp(scores - scores.max(-1, keepdims=True))
             scores = 2 * odds - odds.sum(-1, keepdims=True)  # above 0 for a probability above 0.5
         return Answers("yes-no", (scores > task.threshold).ravel(), target.ravel() > 0)
-    labels = target.argmax(-1) if target.shape == scores.shape else target
+    labels = (
+        target.argmax(-1) if target.shape == scores.shape and is_distribution(target) else target
+    )
     for axis in (-1, 1)[: scores.ndim]:
         if scores.shape[axis] > 1 and _squeezed(scores.max(axis)) == _squeezed(labels):
             counted = labels.ravel() >= 0

@@ -38,7 +38,8 @@ class Spread(NamedTuple):
     quantiles: Array  # of the standardised values, which no scaling changes
 
     def __str__(self) -> str:
-        return f"mean {self.mean.mean():.3g} and standard deviation {self.deviation.mean():.3g}"
+        deviation = round(self.deviation.mean(), 11)  # without what keeps it from 0
+        return f"mean {self.mean.mean():.3g} and standard deviation {deviation:.3g}"
 
 
 def _spread(arrays: list[Array], width: int = 1) -> Spread:

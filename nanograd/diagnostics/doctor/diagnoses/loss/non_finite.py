@@ -32,6 +32,8 @@ diagnosis = Diagnosis(
 )
 
 FLOOR = 1e-6  # what the repair keeps the input of a root or a logarithm above
+ROUNDING = 1e-4  # how far below 0 a value may lie that should have been 0
+FINITE = "that step then has a finite loss and finite gradients."
 
 
 @diagnosis.check(Stage.GRAPH)
@@ -68,7 +70,7 @@ def first_bad_value(run: TrainingRun) -> Iterator[Suspicion]:
         rest = edited(program.root, {culprit: _nothing}) if culprit is not program.root else None
         if rest and _is_finite(rest, accident.weights):
             advice = "Leave this term out when nothing is selected, as in `if mask.any():`."
-            tested = "without the term, that step has a finite loss and finite gradients."
+            tested = FINITE
         else:
             advice, tested = "Skip a batch in which nothing is selected.", ""
         yield Suspicion(culprit.place, culprit.layer, evidence, advice, tested=tested)
@@ -82,7 +84,14 @@ def first_bad_value(run: TrainingRun) -> Iterator[Suspicion]:
         f"{when}, {culprit.name} {what}, for inputs from {ranges}.",
         culprit.kind.nan_advice or "Keep its inputs within the range where it is finite.",
     )
-    if culprit.kind in (Log, Sqrt, Power) and inputs[0].min() == 0:
+    needs_positive = culprit.kind in (Log, Sqrt, Power) and np.isfinite(inputs[0]).all()
+    if needs_positive and inputs[0].min() < -ROUNDING and np.isnan(output).any():
+        found = found._replace(
+            advice=f"`{spelt(culprit)}` needs positive numbers, and these go well below 0. Make "
+            "them positive where they are computed: a variance or a rate with softplus, and "
+            "probabilities with sigmoid or softmax."
+        )
+    elif needs_positive and -ROUNDING <= inputs[0].min() <= 0:
         floored = functools.partial(_floored, like=culprit)
         if _is_finite(floored(Anatomy(program)), accident.weights):
             advice = (
@@ -90,6 +99,8 @@ def first_bad_value(run: TrainingRun) -> Iterator[Suspicion]:
                 f"above 0, with x.clamp(min={FLOOR:g})."
             )
             found = found._replace(advice=advice, repair=lambda recipe: recipe.edited(floored))
+            if not run.can_retrain:
+                found = found._replace(tested=FINITE)
     yield found
 
 
