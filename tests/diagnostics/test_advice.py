@@ -263,3 +263,21 @@ def test_numbers_decoded_from_predictions_are_not_scored_as_classes():
 
     report = examine(program)
     assert report.healthy and report.evaluation_score is None
+
+
+@pytest.mark.parametrize("reach", [1, 3])
+def test_a_run_that_fails_its_only_test_is_not_healthy(reach):
+    def points(count, reach=1):
+        x = np.random.uniform(-reach, reach, (count, 1))
+        return x, np.sin(3 * x)
+
+    def program():
+        model, (x, y) = mlp(1, 32, 1), points(200, reach)
+        data = (points(32) for _ in range(200))
+        fit(model, Adam(model.parameters(), lr=0.02), data, ng.mse_loss)
+        with ng.no_grad():
+            ng.mse_loss(model(x), y).item()
+
+    report = examine(program)
+    assert report.training_score > 0.9 and not report.findings
+    assert report.healthy == (report.evaluation_score > 0) == (reach == 1)

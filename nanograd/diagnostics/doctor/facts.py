@@ -8,15 +8,16 @@ import numpy as np
 
 from nanograd.diagnostics.doctor.analysis.training_run import TrainingRun
 from nanograd.diagnostics.doctor.analysis.trials import has_learnt
-from nanograd.diagnostics.doctor.measurements.evaluations import evaluations
+from nanograd.diagnostics.doctor.measurements.evaluations import evaluations, failed_test
 
 
 def facts(run: TrainingRun) -> dict[str, Any]:
     """Fields of a Report."""
     labelled = [each.answers for each in evaluations(run) if each.answers and not each.of_training]
     scores = run.answers, max(labelled, key=lambda each: each.right.size, default=None)
+    learnt = has_learnt(run) if run.chance else _has_fallen(run)
     return {
-        "learnt": has_learnt(run) if run.chance else _has_fallen(run),
+        "learnt": learnt and not failed_test(run),
         "non_finite_step": run.course.accident and run.course.accident.number,
         "constant_loss": run.chance,
         "final_loss": _finite(run.final),

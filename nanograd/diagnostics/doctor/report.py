@@ -66,7 +66,8 @@ class Report:
     first_loss: float | None = None
     last_loss: float | None = None  #: The last one that was finite.
     error: str | None = None  #: The exception that ended the run, if one did.
-    #: Whether the loss beat a constant answer's, or, where there is none to beat, fell.
+    #: Whether the loss beat a constant answer's, or, where there is none to beat, fell. False if
+    #: every evaluation on new examples was far worse than training.
     learnt: bool = False
     constant_loss: float | None = None  #: The loss of the best answer that ignores the input.
     final_loss: float | None = None  #: The loss at the end, free of the noise of one batch.
