@@ -73,8 +73,10 @@ def overhead(name, tool):
     steps = max(1, round(SECONDS / training.run(20, lambda: None)))
     for _ in range(ROUNDS):
         for each, rounds in times.items():
+            start = time.perf_counter()  # a tool may leave some of its work until it stops
             with each(training.model) as after_backward:
-                rounds.append(training.run(steps, after_backward))
+                training.run(steps, after_backward)
+            rounds.append((time.perf_counter() - start) / steps)
     ratios = [b / a for a, b in zip(times[nothing], times[tool], strict=True)]
     return median(times[nothing]), median(ratios) - 1
 

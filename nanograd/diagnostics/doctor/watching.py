@@ -24,6 +24,7 @@ from nanograd.diagnostics.doctor.facts import blind_spots, facts
 from nanograd.diagnostics.doctor.recording.events import Events, accuracies_in
 from nanograd.diagnostics.doctor.recording.history import Crash, Leaf, Objective
 from nanograd.diagnostics.doctor.recording.recorder import Recorder
+from nanograd.diagnostics.doctor.recording.skimming import Skimmer
 from nanograd.diagnostics.doctor.recording.threads import OtherThreads
 from nanograd.diagnostics.doctor.report import Finding, Report
 from nanograd.diagnostics.sources import named_tensors
@@ -39,7 +40,8 @@ class Watch:
     def __init__(self, *sources: Any) -> None:
         self._recorder = Recorder()
         self._chosen: set[Leaf] | None = set() if sources else None
-        self._threads = OtherThreads(self._recorder)
+        self._skimmer = Skimmer(self._recorder)
+        self._threads = OtherThreads(self._skimmer)
         self._crash: Crash | None = None
         self._printed: deque[tuple[int, list[float]]] = deque(maxlen=64)
         self._handling = id(None)  # the exception that was being handled at the start
@@ -62,14 +64,15 @@ class Watch:
     def start(self) -> Self:
         """Begin, or go on, watching this thread and new ones. For loops across notebook cells."""
         self._crash, self._handling = None, id(sys.exception())
-        self._recorder.start()
+        self._skimmer.start()
         self._threads.open()
         return self
 
     def stop(self) -> None:
         """Stop watching. What was seen is kept for :meth:`report`."""
         self._threads.close()
-        self._recorder.stop()
+        self._skimmer.stop()
+        self._recorder.release_notes()
         error = sys.exception()  # set in __exit__, and in an except or finally clause
         if isinstance(error, Exception) and id(error) != self._handling:
             code = error.code if isinstance(error, NanogradError) else None
@@ -85,12 +88,14 @@ class Watch:
     def printed(self, line: str) -> None:
         """Show the doctor a line of the program's output, so that it can check an accuracy."""
         if figures := accuracies_in(line):
+            self._skimmer.catch_up()  # a figure is set against the scoring that came last
             self._printed.append((self._recorder.round, figures))
 
     def report(self, hints: bool = False) -> Report:
         """Examine the run so far. With ``hints``, ask a leading question in place of each fix."""
         events = Events(self._recorder, self._chosen, self._crash, list(self._printed))
-        with self._threads.lock, _leaving_no_trace(), _progress_line() as progress:
+        with self._skimmer.lock, _leaving_no_trace(), _progress_line() as progress:
+            self._skimmer.catch_up()
             report = quietly_here(_examine, events, Budget(progress))
         return report.hints() if hints else report
 

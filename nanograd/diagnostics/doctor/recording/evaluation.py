@@ -27,6 +27,7 @@ from nanograd.diagnostics.doctor.recording.program import Derived, ordered
 
 MOST_BYTES = 4 << 20  # for each sample, for each chain of steps, and for the open ends
 MOST_SAMPLES, MOST_PASSES = 12, 256
+MOST_ROUNDS = 8  # with one pass a round, several rounds make a sample
 
 
 class Pass(NamedTuple):
@@ -151,8 +152,8 @@ class EvaluationRecorder:
         self.samples[key] = sample
         if len(self.samples) > MOST_SAMPLES:
             del self.samples[next(iter(self.samples))]
-        if sample.round != self.round:  # with one pass a round, several rounds make a sample
-            sample.passes = sample.passes[-7:] if sample.seen == 1 else []
+        if sample.round != self.round:
+            sample.passes = sample.passes[1 - MOST_ROUNDS :] if sample.seen == 1 else []
             sample.round, sample.seen, sample.spacing = self.round, 0, 1
         if sample.seen % sample.spacing == 0:
             sample.passes.append(Pass(root, self.round, self.loaded, _size(root)))

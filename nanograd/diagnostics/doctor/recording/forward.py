@@ -27,7 +27,7 @@ from nanograd.autograd.tensor import Tensor, snapshot, unwrap
 from nanograd.autograd.walk import ops_behind
 from nanograd.diagnostics.doctor.recording.evaluation import EvaluationRecorder
 from nanograd.diagnostics.doctor.recording.history import Leaf, Model, Site, Step
-from nanograd.diagnostics.doctor.recording.program import Derived
+from nanograd.diagnostics.doctor.recording.program import Derived, comes_from_graph
 from nanograd.diagnostics.sources import layer_names, named_tensors
 from nanograd.layer.core.layer import Layer, given_name, in_training
 from nanograd.layer.core.parameter import Parameter
@@ -129,8 +129,11 @@ class ForwardRecorder(Observer):
         site = calls.site = model.sites.get(key)
         if site is None:
             site = calls.site = model.sites[key] = Site(model, place, training)
+        self.count_call(site, args)
+
+    def count_call(self, site: Site, args: tuple[Any, ...]) -> None:
         site.calls += 1
-        site.late_calls += model.trained
+        site.late_calls += site.model.trained
         if args and not site.feeds_loss:
             sample = _fingerprint(args[0])
             repeated = sample is not None and sample == site.last_input
@@ -162,7 +165,10 @@ class ForwardRecorder(Observer):
                         self.evaluations.keep(each)
 
     def batch_loaded(self, batch: Any, shuffled: bool) -> None:
-        self.evaluations.batch_loaded(batch, shuffled)
+        self.note_batch((batch, shuffled))
+
+    def note_batch(self, loaded: tuple[Any, bool]) -> None:
+        self.evaluations.batch_loaded(*loaded)
 
     def follows(self, tensor: Tensor) -> bool:
         return self.evaluations.follows(tensor)
@@ -173,12 +179,11 @@ class ForwardRecorder(Observer):
                 self._place_in_model(step)
             return self._note_untracked(op, inputs, output)
         key, site, operands = self.key, self.calls.site, []
-        for x in inputs:  # this runs for every op, so the usual cases call nothing
+        for x in inputs:
             if (node := x.grad_fn) is not None:
                 operands.append(node.__dict__.get(key))
             elif x.requires_grad:
-                leaf = self.leaves.get(id(x))
-                operands.append(leaf if leaf and leaf.gradients else self._use(x))
+                operands.append(self.used(x))
             else:
                 operands.append(self._constant(x))
         # Walking the stack is the costly part, and a model's lines are known after a few calls.
@@ -227,9 +232,10 @@ class ForwardRecorder(Observer):
     def keeps_old_values(self, tensor: Tensor) -> bool:
         return not tensor.requires_grad  # a replay starts from them
 
-    def _use(self, x: Tensor) -> Leaf:
+    def used(self, x: Tensor) -> Leaf:
+        """The leaf of a tensor that an op takes in."""
         leaf = self.leaves.get(id(x)) or self.leaf(x)
-        if leaf.last_use != self.round:
+        if not leaf.gradients and leaf.last_use != self.round:
             leaf.uses, leaf.last_use = leaf.uses + 1, self.round
             if leaf.place is NOWHERE:
                 leaf.place, leaf.shape = here(), x.shape  # a lazy layer had none before
@@ -253,11 +259,11 @@ class ForwardRecorder(Observer):
             elif origin := vars(x).get(self.key):
                 operands.append((x, origin.step))
                 length, site = max(length, origin.length), site or origin.site
-                follow = follow or (origin.step is not None and _from_graph(origin.step))
+                follow = follow or (origin.step is not None and comes_from_graph(origin.step))
             else:
                 operands.append((x, None))
                 if x.requires_grad and x.grad_fn is None:
-                    self._use(x)
+                    self.used(x)
                     follow = False
         if follow and length < LONGEST_DERIVATION:
             for i, operand in enumerate(operands):
@@ -319,10 +325,3 @@ def _rearranges(op: Op) -> bool:
         ranges = any(type(part) is slice and part != slice(None) for part in op.key)
         return op.key[:1] in ((slice(None),), (...,)) and not (ranges or INPUT in op.key)
     return isinstance(op, Reshape | Permute | Clone)
-
-
-def _from_graph(step: Step) -> bool:
-    return any(
-        isinstance(each, weakref.ref) or (isinstance(each, Derived) and _from_graph(each.origin))
-        for each in step.operands
-    )

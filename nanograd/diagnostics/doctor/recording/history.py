@@ -1,4 +1,7 @@
-"""What the doctor keeps about a run. None of it grows with the number of steps."""
+"""What the doctor keeps about a run. None of it grows with the number of steps.
+
+A record's ``COUNTS`` are the numbers that move on by themselves in a routine: see routine.py.
+"""
 
 from __future__ import annotations
 
@@ -53,6 +56,8 @@ class Step(OpRecord):
 class Leaf:
     """A tensor that gradients can end in: a parameter, or now and then an input."""
 
+    COUNTS = "uses", "last_use", "gradients", "updates", "stale_updates"
+
     tensor: weakref.ref[Tensor]
     shape: tuple[int, ...]
     declared: bool  # a Parameter, or a tensor that watch was given
@@ -86,6 +91,8 @@ def listed(leaves: Sequence[Leaf]) -> str:
 
 @dataclass(eq=False, slots=True)
 class OptimizerRecord:
+    COUNTS = "steps", "idle_steps", "repeated_steps", "gathered_steps", "last_pass"
+
     optimizer: Optimizer
     leaves: list[Leaf]
     place: Place  # of its step() or, until there is one, its zero_grad()
@@ -120,6 +127,8 @@ class OptimizerRecord:
 class Model:
     """A layer that was called from outside any other."""
 
+    COUNTS = ("updated_in",)
+
     layer: weakref.ref[Layer]
     name: str
     names: dict[int, str]  # of the layers inside, by id
@@ -131,6 +140,8 @@ class Model:
 @dataclass(eq=False, slots=True)
 class Site:
     """A line that calls a model, in one mode."""
+
+    COUNTS = "calls", "late_calls", "rounds", "last_round", "updates"
 
     model: Model
     place: Place
@@ -192,6 +203,8 @@ class Accident(NamedTuple):
 class Course:
     """How a training went, be it the user's or that of a copy."""
 
+    COUNTS = ("updates",)
+
     losses: Curve = field(default_factory=Curve)  # up to the accident
     norms: Curve = field(default_factory=Curve)  # of the whole gradient
     accident: Accident | None = None
@@ -220,6 +233,8 @@ class Loaded:
 @dataclass(eq=False, slots=True)
 class Objective:
     """One loss of one set of parameters, followed through the run. A GAN has two."""
+
+    COUNTS = "wasted", "newcomers", "last_pass", "interleaved", "contested", "feedback"
 
     place: Place  # where the loss is computed
     backward_place: Place = NOWHERE

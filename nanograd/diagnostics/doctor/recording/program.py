@@ -154,6 +154,14 @@ def ordered(root: Step) -> list[Step]:
     return order
 
 
+def comes_from_graph(step: Step) -> bool:
+    """Whether an untracked step was computed from a tracked result."""
+    return any(
+        isinstance(x, weakref.ref) or (isinstance(x, Derived) and comes_from_graph(x.origin))
+        for x in step.operands
+    )
+
+
 def _resolved(operand: Any, user: Step, tracked: set[Step]) -> Any:
     if not isinstance(operand, Derived):
         return operand

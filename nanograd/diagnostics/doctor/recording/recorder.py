@@ -4,39 +4,31 @@ from __future__ import annotations
 
 import math
 import threading
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from nanograd import kernels
 from nanograd.autograd.checking.record import Place, here
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.methods.aliases import memory_of
 from nanograd.autograd.op import Op
 from nanograd.autograd.ops.shape.indexing import GetItem
 from nanograd.autograd.tensor import Tensor, snapshot, unwrap
-from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy
+from nanograd.diagnostics.doctor.recording import passes
 from nanograd.diagnostics.doctor.recording.forward import ForwardRecorder
 from nanograd.diagnostics.doctor.recording.history import (
-    STEP_BYTES,
-    Accident,
     Course,
     Leaf,
     Objective,
     OptimizerRecord,
     Step,
 )
-from nanograd.diagnostics.doctor.recording.program import Derived, Program
+from nanograd.diagnostics.doctor.recording.program import Program
 from nanograd.kernels.quiet import quietly
 from nanograd.optimizer.base import Optimizer
 
-# What is remembered of each objective. The first pass always is.
-MOST_PASSES, MOST_STEPS, MOST_BYTES = 400, 12_000, 32 << 20
 MOST_OBJECTIVES = 12  # and optimizers; a sweep over many models forgets the oldest
-SMALL_MODEL = 20_000  # weights; up to here, measuring every gradient costs next to nothing
-MOST_LABELS = 32  # batches of them
 
 
 class _UnderWay(threading.local):
@@ -48,6 +40,8 @@ class _UnderWay(threading.local):
 
 
 class Recorder(ForwardRecorder):
+    COUNTS = ("written_in",)
+
     def __init__(self) -> None:
         super().__init__()
         self.objectives: dict[tuple[Place, int], Objective] = {}
@@ -70,11 +64,7 @@ class Recorder(ForwardRecorder):
             oldest.latest, oldest.loaded, oldest.course = None, None, Course()
         return objective
 
-    def stop(self) -> None:
-        super().stop()
-        self._release_notes()
-
-    def _release_notes(self) -> None:
+    def release_notes(self) -> None:
         """A loss kept in a list must stay small. Until now, the loop could score the pass."""
         for op in reversed(self.spent):
             source = op.parents[0]
@@ -117,12 +107,12 @@ class Recorder(ForwardRecorder):
             objective.sites = sites
             if not objective.passes:
                 objective.loaded = self.evaluations.loaded
-            _remember(objective, root, steps)
-            if objective.course.accident is None:
-                _measure(objective, root, unwrap(roots[0]), list(found.values()))
+            passes.remember(objective, root, steps)
+            if not passes.measure(objective, unwrap(roots[0]), list(found.values())):
+                passes.record_accident(objective, Program(root))
             objective.passes += 1
         self.round, self.fed_back = self.round + 1, False
-        self._release_notes()
+        self.release_notes()
         self.copies, self.sharing, self.spent = {}, None, ops
 
     def _leaves(self, root: Step, steps: list[Step], tensors: list[Tensor]) -> list[Leaf]:
@@ -183,7 +173,7 @@ class Recorder(ForwardRecorder):
         # A careful loop looks at its loss, and stops before backward if that is NaN.
         elif unwrap(tensor).size == 1 and not math.isfinite(unwrap(tensor).item()):
             if (program := Program(root)).leaves:
-                _record_accident(self.objective(_line_of(root), program.leaves), program)
+                passes.record_accident(self.objective(_line_of(root), program.leaves), program)
 
     def gradient_cleared(self, tensor: Tensor) -> None:
         if leaf := self.leaves.get(id(tensor)):
@@ -207,15 +197,22 @@ class Recorder(ForwardRecorder):
         return record
 
     def step_started(self, optimizer: Optimizer) -> None:
+        self.count_step(optimizer)
+        self.note_rates(optimizer)
+
+    def count_step(self, optimizer: Optimizer) -> None:
         record = self.now.stepping = self._optimizer(optimizer)
         if not record.steps:
             record.place = here()
-        record.steps += 1
+        record.steps, self.now.stepped = record.steps + 1, None
+
+    def note_rates(self, optimizer: Optimizer) -> None:
+        record = self.optimizers[id(optimizer)]
         rates = [group.get("lr", 0.0) for group in optimizer.param_groups]
         record.total_rate += rates[0]
         if rates != record.peak_rates:
             record.peak_rates = list(map(max, rates, record.peak_rates))
-        record.rising, record.rate, self.now.stepped = rates[0] > record.rate, rates[0], None
+        record.rising, record.rate = rates[0] > record.rate, rates[0]
 
     def step_ran(self, optimizer: Optimizer) -> None:
         record, self.now.stepping = self.now.stepping, None
@@ -278,79 +275,6 @@ def _shapes(leaves: list[Leaf]) -> list[tuple[int, ...]]:
 def _looks_zero(grad: Array) -> bool:
     """Whether ``zero_()`` has been here, from a few hundred elements."""
     return not grad.reshape(-1)[:: grad.size // 256 | 1].any()
-
-
-def _weights(leaves: Sequence[Leaf]) -> dict[Leaf, Array]:
-    return {leaf: snapshot(x) for leaf in leaves if (x := leaf.tensor()) is not None}
-
-
-def _remember(objective: Objective, root: Step, steps: list[Step]) -> None:
-    """Keep the first passes whole, and the targets of a thinning sample of the others."""
-    passes, before = objective.passes, objective.latest
-    if before and before is not root and passes > len(objective.roots):
-        if not (objective.course.accident and objective.course.accident.root is before):
-            before.operands = [None]  # or `total += loss` would keep every batch
-    objective.latest = root if before or not passes else None
-    if passes == len(objective.roots) < MOST_PASSES and objective.held_steps < MOST_STEPS:
-        operands = [x for step in steps for x in step.operands]
-        new = _weights([x for x in operands if type(x) is Leaf and x not in objective.start])
-        size = STEP_BYTES * len(steps)
-        for x in *operands, *new.values():
-            x = x.value if type(x) is Derived else x
-            if type(x) is np.ndarray:
-                owner = x.base if type(x.base) is np.ndarray else x  # a slice holds the whole
-                if id(owner) not in objective.held:
-                    objective.held.add(id(owner))
-                    size += owner.nbytes if passes else 0
-        if objective.held_bytes + size < MOST_BYTES or not passes:
-            objective.roots.append(root)
-            objective.start.update(new)
-            objective.held_bytes += size
-            objective.held_steps += len(steps)
-        elif size > MOST_BYTES / 2:
-            objective.latest = None  # too large to keep another, now or later
-    elif passes % objective.label_spacing == 0:
-        comparison = Anatomy(Program(root)).comparison
-        if comparison and comparison.target.size <= 4096:
-            objective.labels.append(comparison.target.copy())
-        if not objective.labels or len(objective.labels) == MOST_LABELS:
-            objective.labels = objective.labels[::2]
-            objective.label_spacing *= 2
-
-
-def _measure(objective: Objective, root: Step, loss: Array, grads: list[Array]) -> None:
-    value, first = (
-        loss.item() if loss.size == 1 else float(loss.sum()),
-        objective.course.losses.first,
-    )
-    passes = objective.passes
-    whole = passes < 4 or passes % 32 == 0 or not abs(value) < 2 * abs(first[0])
-    if whole or objective.size < SMALL_MODEL:
-        objective.size = sum(each.size for each in grads)
-        rows = kernels.statistics(grads).tolist()
-        finite = math.isfinite(value) and not any(row[3] or row[4] for row in rows)
-        if finite:
-            objective.course.norms.add(math.sqrt(sum([row[0] for row in rows])))
-    else:
-        # A NaN spreads to the layers before it, so the first one's bias shows it too.
-        probe = grads[-1] if grads[-1].size <= SMALL_MODEL else grads[-1][0]
-        finite = bool(np.isfinite(probe).all())
-    if finite:
-        objective.course.losses.add(value)
-    else:
-        _record_accident(objective, Program(root))
-
-
-def _record_accident(objective: Objective, program: Program) -> None:
-    if objective.course.accident is None:
-        number = max(leaf.updates for leaf in program.leaves) + 1
-        objective.course.accident = Accident(program.root, _weights(program.leaves), number)
-        lines = defaultdict(list)  # only a model's first calls know their exact lines
-        for step in Program(objective.roots[0]).steps if objective.roots else ():
-            lines[step.site, step.layer, step.kind].append(step.place)
-        for step in program.steps:
-            if step.site and (known := lines[step.site, step.layer, step.kind]):
-                step.place = known.pop(0)
 
 
 def _extend_trail(leaf: Leaf, tensor: Tensor, grad: Array) -> None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import threading
 from functools import partial
 from typing import Any
 
 from nanograd.autograd.modes import in_new_threads
 from nanograd.autograd.observer import Observer
+from nanograd.diagnostics.doctor.recording.skimming import Skimmer
 
 EVENTS = {name for name, member in vars(Observer).items() if callable(member) and name[0] != "_"}
 EVENTS -= {"start", "stop"}
@@ -16,8 +16,8 @@ EVENTS -= {"start", "stop"}
 class OtherThreads(Observer):
     """Passes their events on, one at a time. Until the first comes, nobody pays for the lock."""
 
-    def __init__(self, recorder: Observer) -> None:
-        self.recorder, self.lock, self.heard = recorder, threading.RLock(), False
+    def __init__(self, skimmer: Skimmer) -> None:
+        self.skimmer = skimmer
         for name in EVENTS:
             setattr(self, name, partial(self._hear, name))
 
@@ -32,12 +32,13 @@ class OtherThreads(Observer):
     def _hear(self, name: str, *args: Any) -> Any:
         if self not in in_new_threads:
             return None
-        if not self.heard:
-            self.heard = True
-            for event in EVENTS:  # from now on, the recorder's own thread takes its turn too
-                setattr(self.recorder, event, partial(self._in_turn, event))
-        return self._in_turn(name, *args)
+        if self.skimmer.alone:
+            self.skimmer.alone = False  # threads keep to no one order, so there is no routine
+            for event in EVENTS:  # from now on, the first thread takes its turn too
+                setattr(self.skimmer, event, partial(self._in_turn, self.skimmer, event))
+            self.skimmer.catch_up()
+        return self._in_turn(self.skimmer.recorder, name, *args)
 
-    def _in_turn(self, name: str, *args: Any) -> Any:
-        with self.lock:
-            return getattr(type(self.recorder), name)(self.recorder, *args)
+    def _in_turn(self, hearer: Observer, name: str, *args: Any) -> Any:
+        with self.skimmer.lock:
+            return getattr(type(hearer), name)(hearer, *args)
