@@ -1,5 +1,6 @@
-"""Tables for the terminal."""
+"""Tables and progress lines for the terminal."""
 
+import sys
 from collections.abc import Sequence
 
 
@@ -10,3 +11,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
         for row in [header, *rows]
     )
+
+
+def shows_progress() -> bool:
+    """Whether a line can be written over and over: on a terminal or in a notebook, not in a log."""
+    return sys.stderr.isatty() or "ipykernel" in sys.modules

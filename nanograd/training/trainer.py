@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from nanograd.autograd.modes import enable_grad, no_grad
 from nanograd.autograd.tensor import Tensor
 from nanograd.data.dataset import whole_number
 from nanograd.diagnostics import GradientMonitor, NonFiniteError, clip_gradients
+from nanograd.diagnostics.text import shows_progress
 from nanograd.errors import ArgumentError
 from nanograd.layer.core.layer import Layer
 from nanograd.layer.core.mode import in_training, modes_restored
@@ -306,8 +306,7 @@ class Trainer:
     def _progress_bar(self, last: float) -> Any:
         from tqdm import tqdm
 
-        watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-        hidden = not (self.verbose and self.rank == 0 and watched)
+        hidden = not (self.verbose and self.rank == 0 and shows_progress())
         return tqdm(
             total=last, initial=self.step, unit="step", leave=False, ascii=True, disable=hidden
         )

@@ -1,4 +1,5 @@
 import gc
+import itertools
 import json
 import pickle
 import random
@@ -549,3 +550,15 @@ def test_a_tensor_that_was_watched_is_saved_without_its_history(tmp_path):
         (model(x) * loaded.T).sum().backward()
     assert ng.equal(loaded, turned)
     assert b"doctor" not in pickle.dumps(turned)
+
+
+@pytest.mark.parametrize("in_a_notebook", [False, True])
+def test_progress_shows_in_a_notebook_and_not_in_a_log(monkeypatch, capsys, in_a_notebook):
+    monkeypatch.setattr("tqdm.std.time", itertools.count().__next__)  # a slow examination
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    if in_a_notebook:
+        monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    with watch() as run:
+        train(mlp(8, 8, 4), lr=1e-7)
+    run.report()
+    assert ("The doctor is examining" in capsys.readouterr().err) == in_a_notebook

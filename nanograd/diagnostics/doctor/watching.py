@@ -28,6 +28,7 @@ from nanograd.diagnostics.doctor.recording.skimming import Skimmer
 from nanograd.diagnostics.doctor.recording.threads import OtherThreads
 from nanograd.diagnostics.doctor.report import Finding, Report
 from nanograd.diagnostics.sources import named_tensors
+from nanograd.diagnostics.text import shows_progress
 from nanograd.errors import NanogradError
 from nanograd.kernels.quiet import quietly_here
 from nanograd.layer.core.layer import Layer
@@ -134,11 +135,11 @@ def _facts(run: TrainingRun, unfinished: dict[str, str]) -> Report:
 
 @contextmanager
 def _progress_line() -> Iterator[Callable[[], object]]:
-    """On a terminal, it appears after a second and is wiped at the end."""
+    """It appears after a second and is wiped at the end."""
     from tqdm import tqdm
 
     form = "The doctor is examining the run: {n} experiments, {elapsed}"
-    with tqdm(bar_format=form, delay=1, leave=False, disable=None) as line:
+    with tqdm(bar_format=form, delay=1, leave=False, disable=not shows_progress()) as line:
         yield line.update
 
 
