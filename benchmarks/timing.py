@@ -34,7 +34,8 @@ def add_options(parser, rounds, seconds):
     add = parser.add_argument
     add("--threads", type=positive, default=2, help="threads for every framework (default 2)")
     add("--rounds", type=positive, default=rounds, help=f"turns each takes (default {rounds})")
-    add("--seconds", type=float, default=seconds, help=f"length of a turn (default {seconds})")
+    if seconds:
+        add("--seconds", type=float, default=seconds, help=f"length of a turn (default {seconds})")
     add("--busy", action="store_true", help="run beside a process that keeps one core busy")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--avx2", action="store_true", help="hold every framework to AVX2")

@@ -51,7 +51,9 @@ def full(
     """
     refuse_to_lose_gradient(fill_value, "full", "value.expand(shape)")
     value = dtypes.copy_in(fill_value, dtype)
-    return new(np.full(new_shape((size,), "full"), value), requires_grad, device)
+    array = np.empty(new_shape((size,), "full"), value.dtype)
+    array[...] = value
+    return new(array, requires_grad, device)
 
 
 def zeros(
@@ -66,8 +68,10 @@ def ones(
     *shape: Any, size: Any = (), dtype: Any = None, requires_grad: bool = False, device: Any = None
 ) -> Tensor:
     """A tensor of ones, float32 by default."""
-    size = new_shape(shape or (size,), "ones")
-    return full(size, 1.0, dtype=dtype, requires_grad=requires_grad, device=device)
+    dtype = get_default_dtype() if dtype is None else as_dtype(dtype)
+    array = np.empty(new_shape(shape or (size,), "ones"), dtype)
+    array.fill(1)
+    return new(array, requires_grad, device)
 
 
 def empty(*shape: Any, **options: Any) -> Tensor:

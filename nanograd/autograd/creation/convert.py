@@ -49,7 +49,7 @@ def tensor(data: Any, dtype: Any = None, requires_grad: bool = False, device: An
     """
     if device is not None:
         devices.device(device)
-    if dtype is None and isinstance(data, (Tensor, list, tuple)):
+    if dtype is None and isinstance(data, (Tensor, list, tuple)) and _holds_tensor(data):
         dtype = _widest_float(data)
     try:
         result = wrap(copy_in(data, dtype))
@@ -148,11 +148,16 @@ class Stack(Primitive):
     warns = False
 
     def forward(self, *parts: Array) -> Array:
-        return kernels.contiguous(np.stack(parts, self.axis)) if self.axis else np.array(parts)
+        if self.axis:
+            return kernels.contiguous(np.stack(parts, self.axis))
+        if parts[0].size < 64:
+            return np.array(parts)
+        # For larger parts this is quicker, as it does not first search them for a common dtype.
+        return kernels.contiguous(np.concatenate(parts)).reshape(len(parts), *parts[0].shape)
 
     def backward(self, grad: Value) -> Value:
         before = (slice(None),) * self.axis
-        return tuple(grad[(*before, i)] if need else None for i, need in enumerate(self.needs))
+        return tuple([grad[(*before, i)] if need else None for i, need in enumerate(self.needs)])
 
 
 def stacked(tensors: Sequence[Any], dim: int) -> Tensor:
@@ -215,7 +220,7 @@ def to(
         devices.device(device)
     elif device is not None:
         dtype = device
-    if dtype is None or self._array.dtype == dtype:
+    if dtype is None or unwrap(self).dtype == dtype:
         return self.clone() if copy else self
     dtype = as_dtype(dtype)
     return (Cast if dtype.kind == "f" else Truncate).apply(self, dtype=dtype)

@@ -107,8 +107,7 @@ def number(value: float, dtype: DType) -> Array:
     if known is None or known.dtype is not dtype:
         if len(_numbers) > 256:
             _numbers.clear()
-        known = _numbers[value] = np.array(value, dtype)
-        known.flags.writeable = False
+        known = _numbers[value] = read_only(np.array(value, dtype))
     return known
 
 

@@ -180,7 +180,7 @@ def randint(
         low, high, size = 0, low, high
     elif high is None:
         low, high = 0, low
-    if not isinstance(size, tuple | list):
+    if not isinstance(size, (tuple, list)):
         raise ArgumentError("randint needs the shape as a tuple, as in randint(0, 10, (5,)).")
     if low >= high:
         raise RangeError(f"randint has no integers from {low} up to {high}. Make high larger.")
@@ -243,21 +243,22 @@ def multinomial(
     p = as_float(weights).numpy()
     if p.ndim not in (1, 2):
         raise ShapeError(f"multinomial takes a vector or matrix, not {p.shape}. Reshape it first.")
-    bad = p[~(np.isfinite(p) & (p >= 0))]
-    if bad.size:
+    lowest = p.min(initial=np.inf)
+    if not (lowest >= 0 and p.max(initial=0) < np.inf):
+        bad = p[~(np.isfinite(p) & (p >= 0))]
         raise RangeError(
             f"multinomial needs finite weights that are not negative, and got {bad[0]:g}. "
             "Apply softmax to raw scores first."
         )
-    possible = np.count_nonzero(p, axis=-1)
-    if num_samples < 1 or np.any(possible < (1 if replacement else num_samples)):
+    possible = p.shape[-1] if lowest > 0 else np.count_nonzero(p, axis=-1).min()
+    if not 1 <= num_samples <= (math.inf if replacement and possible else possible):
         raise RangeError(
-            f"multinomial cannot draw {num_samples} from a row with {np.min(possible)} weights "
+            f"multinomial cannot draw {num_samples} from a row with {possible} weights "
             "above zero. Draw from 1 to that many, or use replacement=True."
         )
     stream = _stream(generator)
     if replacement:
-        edges = np.atleast_2d(p).cumsum(-1, np.float64)
+        edges = p.reshape(-1, p.shape[-1]).cumsum(-1, np.float64)
         draws = [row.searchsorted(stream.random(num_samples) * row[-1], "right") for row in edges]
         return wrap(np.array(draws, int64).reshape(*p.shape[:-1], num_samples))
     # A race in which each index finishes after a random time, shorter for a larger weight.

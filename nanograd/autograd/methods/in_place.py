@@ -42,6 +42,8 @@ def in_place(function: Callable[..., Tensor], kernel: str = "") -> Callable[...,
         recorded = is_recorded(self, (*args, *kwargs.values()) if kwargs else args)
         if self._view is not None:
             refuse_overlap(self)
+        if kwargs and kernel in ("add", "sub") and _only_scales(self, args, kwargs):
+            args, kwargs = (args[0] * kwargs["alpha"],), {}
         is_plain = kernel and len(args) == 1 and not (recorded or kwargs)
         if not (is_plain and _update(kernel, self, args[0])):
             overwrite(self, _fitted(self, name, function(self, *args, **kwargs)), recorded)
@@ -49,6 +51,13 @@ def in_place(function: Callable[..., Tensor], kernel: str = "") -> Callable[...,
 
     write.__name__, write.__doc__ = name, f"``{function.__name__}``, in place."
     return method(write)
+
+
+def _only_scales(x: Tensor, args: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """Whether this is ``x.add_(y, alpha=0.1)`` or its like, the step of a hand-written update."""
+    if len(args) != 1 or len(options) != 1 or type(options.get("alpha")) is not float:
+        return False
+    return isinstance(args[0], Tensor) and args[0].dtype == x.dtype and x.dtype.kind == "f"
 
 
 def _update(kernel: str, x: Tensor, operand: Any) -> bool:

@@ -1,6 +1,7 @@
 cimport cython
 from arrays cimport ndarray
 
+from nanograd.autograd.creation.dtypes cimport number
 from nanograd.autograd.graph.layout cimport has_shape
 from nanograd.autograd.tensor cimport TensorFields, attach, blank, unwrap, wrap
 

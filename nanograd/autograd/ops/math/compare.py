@@ -39,11 +39,12 @@ class Logic(Primitive):
 
 def _comparable(operands: tuple[Any, ...]) -> tuple[Any, ...]:
     """Narrow integers can be compared with a number beyond their range, as in labels != -100."""
-    if all(0 <= x <= 127 for x in operands if isinstance(x, int | np.integer)):
-        return operands
-    return tuple(
-        x.long() if isinstance(x, Tensor) and x.dtype.kind in "iu" else x for x in operands
-    )
+    for number in operands:
+        if isinstance(number, (int, np.integer)) and not 0 <= number <= 127:
+            return tuple(
+                x.long() if isinstance(x, Tensor) and x.dtype.kind in "iu" else x for x in operands
+            )
+    return operands
 
 
 def _logic(name: str, numpy_name: str, meaning: str) -> Callable[..., Tensor]:

@@ -67,6 +67,21 @@ class Log(Primitive):
         return grad / x
 
 
+class LogToBase(Log):
+    """y = log x / log b, so dy/dx = 1 / (x log b)."""
+
+    base: int
+    warns = True
+
+    def forward(self, x: Array) -> Array:
+        # Rounding once, at the end, makes log10(1000) exactly 3.
+        y = (np.log2 if self.base == 2 else np.log10)(x, dtype=np.float64)
+        return np.asarray(y, x.dtype)
+
+    def backward(self, grad: Value, x: Value) -> Value:
+        return grad / x / math.log(self.base)
+
+
 class Log1p(Primitive):
     """y = log(1 + x), so dy/dx = 1 / (1 + x)."""
 
@@ -223,18 +238,13 @@ def log1p(x: Any) -> Tensor:
 @method
 def log2(x: Any) -> Tensor:
     """The logarithm to base 2."""
-    return _log_to_base(as_float(x), 2)
+    return LogToBase.apply(as_float(x), base=2)
 
 
 @method
 def log10(x: Any) -> Tensor:
     """The logarithm to base 10."""
-    return _log_to_base(as_float(x), 10)
-
-
-def _log_to_base(x: Tensor, base: int) -> Tensor:
-    # Rounding once, at the end, makes log10(1000) exactly 3.
-    return to_tensor(log(x.double()) / math.log(base), x.dtype)
+    return LogToBase.apply(as_float(x), base=10)
 
 
 @method

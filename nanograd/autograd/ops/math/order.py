@@ -13,7 +13,7 @@ from nanograd.autograd.op import Primitive
 from nanograd.autograd.ops.arguments import axis, numpy_spelling
 from nanograd.autograd.ops.math.choice import maximum, minimum
 from nanograd.autograd.ops.math.reduce import amax, amin, check_not_empty
-from nanograd.autograd.ops.shape.gather import gather
+from nanograd.autograd.ops.shape.gather import Gather, gather
 from nanograd.autograd.tensor import Tensor, method
 from nanograd.errors import ArgumentError, RangeError
 from nanograd.kernels.axis import ranked
@@ -34,6 +34,7 @@ class ArgExtreme(Primitive):
     differentiable = False
     name: str
     axis: int
+    warns = False
 
     def forward(self, x: Array) -> Array:
         check_not_empty(self.name, x.shape, (self.axis,))
@@ -66,7 +67,7 @@ def _arg(name: str, x: Any, dim: int | None, keepdim: bool) -> Tensor:
     x = to_tensor(x)
     if dim is None:
         return to_tensor(_arg(name, x.reshape(-1), 0, False).reshape((1,) * x.ndim * keepdim))
-    indices = ArgExtreme.apply(x, name=name, axis=axis(dim, x.shape, name))
+    indices = ArgExtreme.apply(x, name=name, axis=axis(dim, x._array.shape, name))
     return indices if keepdim else indices.squeeze(dim)
 
 
@@ -89,7 +90,9 @@ def argmin(x: Any, dim: int | None = None, keepdim: bool = False) -> Tensor:
 
 
 def pick(x: Any, dim: int, indices: Tensor, keepdim: bool = True) -> Ranked:
-    values = gather(x, dim, indices)
+    """The elements at ``indices``, which come from ``x`` and so need no check."""
+    x = to_tensor(x)
+    values = Gather.apply(x, indices, axis=axis(dim, x._array.shape, "gather"))
     return Ranked(values, indices) if keepdim else Ranked(values.squeeze(dim), indices.squeeze(dim))
 
 

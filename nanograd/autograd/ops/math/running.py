@@ -71,6 +71,7 @@ class Product(Fused):
     """y = x[0] ... x[-1] along an axis, which is kept, so dy/dx[i] is the product of the others."""
 
     traits = Trait.REDUCES
+    saves = "both"
     axis: int
 
     def definition(self, x: Tensor) -> Tensor:
@@ -86,7 +87,9 @@ class Product(Fused):
     def forward(self, x: Array) -> Array:
         return kernels.compiled.scan(self.axis, factors=x).take([-1], self.axis)
 
-    def backward(self, grad: Array, x: Array) -> Array:
+    def backward(self, grad: Array, x: Array, y: Array) -> Array:
+        if 1e-30 < abs(y).min() <= abs(y).max() < 1e30:  # no zero, and nothing overflowed
+            return kernels.binary("mul", kernels.binary("div", y, x), grad)
         dx = _others(x, self.axis, backwards=False)
         dx *= _others(x, self.axis, backwards=True)
         return kernels.binary("mul", dx, grad)

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from nanograd import kernels
 from nanograd.autograd.creation.constants import ones
 from nanograd.autograd.creation.convert import as_float, to_tensor
+from nanograd.autograd.creation.dtypes import number
 from nanograd.autograd.creation.random import generator
 from nanograd.autograd.ops.math.choice import where
 from nanograd.autograd.ops.nn.composed_activations import SELU_ALPHA, SELU_SCALE
@@ -30,8 +32,9 @@ def dropout(x: Any, p: float = 0.5, training: bool = True, inplace: bool = False
     x = as_float(x)
     count = x._array.size
     bits = generator().bit_generator.random_raw((count + 1) // 2).view(np.uint32)[:count]
-    kept = (bits >= int(p * 2**32)).reshape(x.shape)
-    factors = wrap(np.asarray(kept * x.dtype.type(1 / (1 - p) if p < 1 else 0)))
+    kept = (bits >= int(p * 2**32)).reshape(x._array.shape)
+    scale, zero = number(float(1 / (1 - p)) if p < 1 else 0, x.dtype), number(0, x.dtype)
+    factors = wrap(kernels.where(kept, scale, zero))
     return as_float(x.mul_(factors) if inplace else x * factors)
 
 

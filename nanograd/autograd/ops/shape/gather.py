@@ -37,7 +37,7 @@ def check_range(
 ) -> None:
     """Refuse any index outside 0 to ``count - 1``, other than ``ignore``."""
     # Seen as unsigned, a negative index is huge, so one maximum checks both ends.
-    if indices.size and indices.view(np.uint64).max() >= count:
+    if indices.size and np.maximum.reduce(indices.view(np.uint64), None) >= count:
         bad = indices[((indices < 0) | (indices >= count)) & (indices != ignore)]
         if bad.size:
             is_label = noun == "label" or what == "gather"  # how a loss by hand picks its scores
@@ -103,14 +103,16 @@ class OneHot(Primitive):
 
 
 def _checked(what: str, x: Tensor, dim: int, index: Any) -> tuple[int, Tensor]:
-    i, index = axis(dim, x.shape, what), as_indices(index, what)
-    if index.ndim != x.ndim or any(index.shape[d] > x.shape[d] for d in range(x.ndim) if d != i):
+    index = as_indices(index, what)
+    shape, own = x._array.shape, index._array.shape
+    i = axis(dim, shape, what)
+    if len(own) != len(shape) or any(n > shape[d] for d, n in enumerate(own) if d != i):
         raise ShapeError(
             f"{what} along dim {dim} got a tensor of shape {x.shape} and an index of shape "
             f"{index.shape}. The index needs as many dimensions, and no larger sizes in the "
             f"others. For one choice a row, use index.unsqueeze({dim})."
         )
-    check_range(index._array, x.shape[i], what, "index", f"It counts along dim {dim} of {x.shape}.")
+    check_range(index._array, shape[i], what, "index", f"It counts along dim {dim} of {shape}.")
     return i, index
 
 

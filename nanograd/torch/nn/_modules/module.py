@@ -106,7 +106,9 @@ class Module(state.Stateful):
         return [(name, own[name]) for name in (*self._parameter_names, *self._child_names)]
 
     def _own_members(self) -> list[tuple[str, Any]]:
-        return [pair for pair in self._member_places() if pair[1] is not None]
+        own = vars(self)
+        names = *own["_parameter_names"], *own["_child_names"]
+        return [(name, own[name]) for name in names if own[name] is not None]
 
     def _find_member(self, target: str, kind: type, what: str) -> Any:
         found = self
@@ -146,9 +148,12 @@ class Module(state.Stateful):
         while waiting:
             path, module = waiting.pop()
             if id(module) not in seen:
-                seen.update([id(module)] * remove_duplicate)
+                if remove_duplicate:
+                    seen.add(id(module))
                 yield path, module
-                waiting += [(joined(path, name), x) for name, x in state.children_of(module)[::-1]]  # type: ignore[misc]
+                for name, member in reversed(module._own_members()):
+                    if isinstance(member, Layer):
+                        waiting.append((joined(path, name), member))  # type: ignore[arg-type]
 
     def _named_tensors(
         self, own: Callable[..., Any], prefix: str, recurse: bool, remove_duplicate: bool

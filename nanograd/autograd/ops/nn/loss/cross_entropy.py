@@ -75,7 +75,7 @@ def checked_labels(
 ) -> Tensor:
     """The checked labels for scores of shape (C,), (N, C) or (N, C, ...)."""
     wanted = shape[:1] + shape[2:] if len(shape) > 1 else ()
-    if target.shape != wanted:
+    if target._array.shape != wanted:
         if target.shape == shape and len(shape) > 1 and shape[1] > 1:
             repair = "For one-hot rows, use targets.argmax(1)."
         elif target.shape == (*wanted, 1) and wanted:
@@ -136,7 +136,7 @@ def cross_entropy(
     """
     what, input = "cross_entropy", as_float(input)
     scores, reduction = _classes_last(what, input), check_reduction(reduction)
-    weights, classes = class_weights(weight, scores), scores.shape[-1]
+    weights, classes = class_weights(weight, scores), scores._array.shape[-1]
     if not 0 <= label_smoothing <= 1:
         raise RangeError(f"label_smoothing is a share between 0 and 1, not {label_smoothing}.")
     if classes < 2:
@@ -146,10 +146,10 @@ def cross_entropy(
             code=ErrorCode.LOSS_MISMATCH,
         )
     given, target = target, to_tensor(target)
-    if target.shape == input.shape and target.dtype.kind == "f":
+    if target.dtype.kind == "f" and target.shape == input.shape:
         p = _classes_last(what, to_tensor(given, scores.dtype))
         return reduced(_against_probabilities(scores, p, weights, label_smoothing), reduction)
-    labels = checked_labels(what, input.shape, target, ignore_index)
+    labels = checked_labels(what, input._array.shape, target, ignore_index)
     _report_divisor(labels, weights, ignore_index, reduction)
     if weights is not None or label_smoothing:
         log_p = scores.log_softmax(-1)

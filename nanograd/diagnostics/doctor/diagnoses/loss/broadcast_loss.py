@@ -11,7 +11,7 @@ from nanograd.autograd.methods.aliases import Detach
 from nanograd.autograd.ops.math.arithmetic import Add, Div, Mul, Neg, Power, Sub
 from nanograd.autograd.ops.math.choice import Clamp, Extremum, Where
 from nanograd.autograd.ops.math.compare import Logic
-from nanograd.autograd.ops.math.elementary import Abs, Log, Log1p, Sqrt
+from nanograd.autograd.ops.math.elementary import Abs, Log, Log1p, LogToBase, Sqrt
 from nanograd.autograd.ops.nn.activation import Relu, Softplus
 from nanograd.autograd.ops.shape.rearrange import Reshape
 from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy, through
@@ -31,7 +31,7 @@ diagnosis = Diagnosis(
 
 #: What a hand-written elementwise loss is made of, besides reductions.
 LOSS_ARITHMETIC = {
-    *(Add, Sub, Mul, Div, Neg, Power, Abs, Sqrt, Log, Log1p, Softplus),
+    *(Add, Sub, Mul, Div, Neg, Power, Abs, Sqrt, Log, LogToBase, Log1p, Softplus),
     *(Relu, Clamp, Where, Logic, Extremum, Reshape, Cast, Detach),
 }
 

@@ -13,7 +13,7 @@ from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.observer import Observer
 from nanograd.autograd.op import Op
 from nanograd.autograd.ops.math.arithmetic import Power
-from nanograd.autograd.ops.math.elementary import Log, Sqrt
+from nanograd.autograd.ops.math.elementary import Log, LogToBase, Sqrt
 from nanograd.autograd.tensor import Tensor, unwrap
 from nanograd.diagnostics.doctor.analysis.anatomy import Anatomy
 from nanograd.diagnostics.doctor.analysis.edits import edited, graft
@@ -84,7 +84,7 @@ def first_bad_value(run: TrainingRun) -> Iterator[Suspicion]:
         f"{when}, {culprit.name} {what}, for inputs from {ranges}.",
         culprit.kind.nan_advice or "Keep its inputs within the range where it is finite.",
     )
-    needs_positive = culprit.kind in (Log, Sqrt, Power) and np.isfinite(inputs[0]).all()
+    needs_positive = culprit.kind in (Log, LogToBase, Sqrt, Power) and np.isfinite(inputs[0]).all()
     if needs_positive and inputs[0].min() < -ROUNDING and np.isnan(output).any():
         found = found._replace(
             advice=f"`{spelt(culprit)}` needs positive numbers, and these go well below 0. Make "
