@@ -5,7 +5,7 @@ BIN := .venv/bin
 OUTER_PATH := $(PATH)
 export PATH := $(abspath $(BIN)):$(PATH)
 KERNEL_SOURCES := $(wildcard $(addprefix nanograd/kernels/,*.h *.pxd */*.pyx */*.pxd */*.pxi))
-ENGINE_SOURCES := $(wildcard $(addprefix nanograd/autograd/,*.py */*.py compiled/types/*.pxd))
+ENGINE_SOURCES := $(wildcard $(addprefix nanograd/autograd/,*.py */*.py */*.pyx compiled/types/*.pxd))
 ENGINE_SOURCES += nanograd/layer/core/fusion.py nanograd/optimizer/gathering.py
 
 .PHONY: run build test test-slow lint docs benchmark sanitize portability test-kills clean

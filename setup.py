@@ -79,7 +79,7 @@ def extensions():
             ]
     package = f"nanograd.autograd.compiled.{ENGINE.folder()}"
     for module in ENGINE.MODULES:
-        source = ENGINE.source(module)
+        source = ENGINE.to_compile(module)
         found.append(Extension(f"{package}.{source.stem}", [source.as_posix()]))
     return found
 
@@ -96,8 +96,8 @@ class Build(build_ext):
 
         if problem := COMPILERS.problem():
             sys.exit(problem)
-        self.translate_kernels([e for e in self.extensions if e.sources[0].endswith(".pyx")])
-        self.translate_engine([e for e in self.extensions if e.sources[0].endswith(".py")])
+        self.translate_kernels([e for e in self.extensions if ".kernels." in e.name])
+        self.translate_engine([e for e in self.extensions if ".autograd." in e.name])
         for extension in self.extensions:
             extension.include_dirs = [str(KERNELS), numpy.get_include()]
             extension.define_macros = NUMPY_MACROS
@@ -113,6 +113,7 @@ class Build(build_ext):
 
         # Cython looks for a module's declarations under that module's own path.
         include = Path(self.build_temp, "declarations")
+        shutil.rmtree(include, ignore_errors=True)
         for module in ENGINE.MODULES:
             if ENGINE.declarations(module).exists():
                 copy = include / ENGINE.source(module).with_suffix(".pxd")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from nanograd.autograd.compiled.shortcuts import number
 from nanograd.autograd.creation.convert import to_tensor
 from nanograd.autograd.graph import hooks, sparse
 from nanograd.autograd.graph.pruning import oldest, prune
@@ -53,13 +54,15 @@ def walk(
     kept = dict.fromkeys(targets) if targets else {}
     # A NaN is for anomaly mode to report, with its cause, and not for NumPy to warn about.
     quietly_here(chain_rule, ops, grads, kept, not retain_graph)
-    found = {node: value for node, value in kept.items() if value is not None}
+    if targets is not None:
+        grads = {node: value for node, value in grads.items() if node in kept}
     for node, value in grads.items():
-        if targets is None or node in kept:
-            value = value if type(value) is ndarray else sparse.dense(value)
-            own = node._hooks if isinstance(node, TensorFields) else node.hooks
-            found[node] = hooks.run(own, value) if own else value
-    return found
+        own = node._hooks if isinstance(node, TensorFields) else node.hooks
+        if own or type(value) is not ndarray:
+            grads[node] = hooks.run(own, sparse.dense(value))
+    if targets is None:
+        return grads
+    return {node: value for node, value in kept.items() if value is not None} | grads
 
 
 @method
@@ -164,8 +167,7 @@ def _seed(root: Tensor, gradient: Any, create_graph: bool) -> Value:
                 f"A backward pass starts from one number, but this tensor has shape {root.shape}. "
                 "Reduce it first, as in loss.mean().backward(), or pass a gradient of that shape."
             )
-        one = np.array(1, array.dtype)
-        one = one.reshape(array.shape) if array.ndim else one
+        one = number(1, array.dtype, array.ndim)
         return wrap(one) if create_graph else one
     seed = to_tensor(gradient, root.dtype)
     if seed.shape != root.shape:

@@ -9,6 +9,7 @@ import types
 from collections.abc import Callable, Generator
 from typing import Any
 
+from nanograd.autograd.compiled.shortcuts import ThreadState
 from nanograd.errors import ArgumentError
 
 __all__ = ["enable_grad", "inference_mode", "is_grad_enabled", "no_grad", "set_grad_enabled"]
@@ -16,15 +17,8 @@ __all__ = ["enable_grad", "inference_mode", "is_grad_enabled", "no_grad", "set_g
 
 #: The observers that a thread starts with, when it first uses the library.
 in_new_threads: list[Any] = []
-
-
-class _State(threading.local):
-    def __init__(self) -> None:
-        self.grad_enabled = True
-        self.observers: tuple[Any, ...] = tuple(in_new_threads)  # each an Observer, of observer.py
-
-
-state = _State()
+#: This thread's ``grad_enabled``, and its ``observers``, each an Observer of observer.py.
+state = ThreadState(in_new_threads)
 #: Held while adding to ``.grad``, as a kernel lets other threads run in the middle of a sum.
 adding_gradients = threading.RLock()
 

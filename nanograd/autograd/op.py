@@ -9,13 +9,14 @@ from typing import Any, ClassVar, Literal, TypeAlias
 from numpy import asarray, ndarray
 
 from nanograd.autograd.checking import user_op
+from nanograd.autograd.compiled.shortcuts import blank
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.graph.layout import forward_in_memory_order
 from nanograd.autograd.graph.paths import leads_back
 from nanograd.autograd.graph.traits import Trait
 from nanograd.autograd.modes import state
 from nanograd.autograd.storage import View
-from nanograd.autograd.tensor import Tensor, TensorFields, attach, blank, is_tracked, snapshot, wrap
+from nanograd.autograd.tensor import Tensor, TensorFields, attach, is_tracked, snapshot, wrap
 from nanograd.kernels.quiet import quiet_context, run_in
 
 __all__ = ["Op"]

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from nanograd.autograd.compiled.shortcuts import blank
 from nanograd.autograd.creation.dtypes import Array, DType, Size, read_only
 from nanograd.autograd.modes import adding_gradients, state
 from nanograd.autograd.storage import Storage, View
@@ -98,10 +99,6 @@ class Tensor(TensorFields, Attached):
 def wrap(array: Array) -> Tensor:
     """A Tensor around ``array`` itself. Nobody else may write to the array afterwards."""
     return attach(blank(Tensor), Storage(array), None)
-
-
-def blank(kind: Any) -> Any:
-    return kind.__new__(kind)  # an object on which no constructor has run
 
 
 def attach(x: Tensor, storage: Storage, view: View | None) -> Tensor:

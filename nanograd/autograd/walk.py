@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any
 
 from numpy import asarray, ndarray
 
 from nanograd import kernels
+from nanograd.autograd.compiled.shortcuts import has_shape
 from nanograd.autograd.graph import hooks, second_order, sparse
-from nanograd.autograd.graph.layout import has_shape
 from nanograd.autograd.modes import state
 from nanograd.autograd.op import Node, Op, OpFields, Value
 from nanograd.autograd.tensor import Tensor, is_tracked
-
-_BY_ORDER = attrgetter("order")
 
 
 def chain_rule(ops: list[Op], grads: dict[Node, Value], kept: dict[Any, Value], free: bool) -> None:
@@ -34,16 +31,20 @@ def chain_rule(ops: list[Op], grads: dict[Node, Value], kept: dict[Any, Value], 
 def ops_behind(roots: Sequence[Tensor], oldest: int = 0) -> list[Op]:
     """The ops that made ``roots``, newest first. A loop, so depth is no problem."""
     found = {root._node for root in roots if is_tracked(root) and root._node is not None}
-    stack = list(found)
-    while stack:
-        op = stack.pop()
+    ops = list(found)
+    for op in ops:  # the list grows as we go
         for parent in op.parents:
             if not isinstance(parent, OpFields) or parent in found:
                 continue
             if not oldest or parent.order >= oldest:
                 found.add(parent)
-                stack.append(parent)
-    return sorted(found, key=_BY_ORDER, reverse=True)
+                ops.append(parent)
+    ops.sort(key=_age)
+    return ops
+
+
+def _age(op: Op) -> int:
+    return -op.order
 
 
 def input_gradients(op: Op, grad: Value, kept: dict[Any, Value]) -> tuple[Value, ...]:
@@ -75,11 +76,11 @@ def unbroadcast(grad: Value, shape: tuple[int, ...]) -> Value:
     if has_shape(grad, shape):
         return grad
     extra = grad.ndim - len(shape)
-    axes = tuple([i for i in range(grad.ndim) if i < extra or shape[i - extra] == 1])
-    if isinstance(grad, Tensor):
+    axes = tuple([i for i in range(extra + len(shape)) if i < extra or shape[i - extra] == 1])
+    if type(grad) is not ndarray and isinstance(grad, Tensor):
         return grad.sum(axes, keepdim=True).reshape(shape)
     total = kernels.reduce("sum", grad, axes, len(axes) > extra)
-    return total if total.ndim == len(shape) else total.reshape(shape)
+    return total if has_shape(total, shape) else total.reshape(shape)
 
 
 def add(total: Value, grad: Value) -> Value:

@@ -87,8 +87,8 @@ def _add_plain_functions(owner: Any, body: Any, names: dict[str, Any]) -> None:
         twin.__annotations__ = function.__annotations__
         function.__wrapped__ = twin
         if code.co_qualname in ENTRANCES:
-            stepping = importlib.import_module("nanograd.autograd.compiled.stepping")
-            entrance = stepping.either(function, twin)
+            shortcuts = importlib.import_module("nanograd.autograd.compiled.shortcuts")
+            entrance = shortcuts.either(function, twin)
             setattr(owner, code.co_name, entrance if member is function else classmethod(entrance))
 
 

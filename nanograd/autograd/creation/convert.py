@@ -11,6 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from nanograd import kernels
+from nanograd.autograd.compiled.shortcuts import blank, has_shape, number
 from nanograd.autograd.creation import devices
 from nanograd.autograd.creation.dtypes import (
     Array,
@@ -20,15 +21,13 @@ from nanograd.autograd.creation.dtypes import (
     float32,
     get_default_dtype,
     int64,
-    number,
 )
-from nanograd.autograd.graph.layout import has_shape
 from nanograd.autograd.graph.traits import Trait
 from nanograd.autograd.modes import no_grad
 from nanograd.autograd.op import Primitive, Value
 from nanograd.autograd.ops.arguments import axis
 from nanograd.autograd.storage import Storage
-from nanograd.autograd.tensor import Tensor, TensorFields, attach, blank, method, unwrap, wrap
+from nanograd.autograd.tensor import Tensor, TensorFields, attach, method, unwrap, wrap
 from nanograd.errors import ArgumentError, GraphError, ShapeError
 from nanograd.kernels.quiet import quietly
 
@@ -276,6 +275,14 @@ def _alike(operands: tuple[Any, ...], floating: bool) -> list[Tensor] | None:
     if not numbers:
         return list(operands)
     return [v if isinstance(v, TensorFields) else wrap(number(v, dtype)) for v in operands]  # type: ignore[misc]
+
+
+def all_float32(values: tuple[Any, ...]) -> bool:
+    """Whether these are all float32 Tensors."""
+    for x in values:
+        if not isinstance(x, TensorFields) or unwrap(x).dtype is not float32:  # type: ignore[arg-type]
+            return False
+    return True
 
 
 def as_float(x: Any) -> Tensor:

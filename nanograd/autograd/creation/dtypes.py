@@ -22,7 +22,6 @@ float32, float64 = np.dtype("float32"), np.dtype("float64")
 uint8, int32, int64 = np.dtype("uint8"), np.dtype("int32"), np.dtype("int64")
 int8, int16, long = np.dtype("int8"), np.dtype("int16"), int64
 _default: DType = float32
-_numbers: dict[float, Array] = {}
 
 
 def get_default_dtype() -> DType:
@@ -97,18 +96,6 @@ def as_dtype(dtype: Any) -> DType:
     if result.kind not in "biuf":
         raise DTypeError(f"Tensors hold real numbers or booleans, not {result}. Use ng.float32.")
     return np.dtype(result.type)
-
-
-def number(value: float, dtype: DType) -> Array:
-    """A read-only 0-d array. A loop uses the same few numbers again and again, so they are kept."""
-    if not value:  # 0.0 and -0.0 would be one key
-        return np.array(value, dtype)
-    known = _numbers.get(value)
-    if known is None or known.dtype is not dtype:
-        if len(_numbers) > 256:
-            _numbers.clear()
-        known = _numbers[value] = read_only(np.array(value, dtype))
-    return known
 
 
 def copy_in(data: Any, dtype: Any = None) -> Array:

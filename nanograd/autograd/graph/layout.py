@@ -10,7 +10,6 @@ from functools import cmp_to_key
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.graph.traits import Trait
@@ -28,19 +27,6 @@ def forward_in_memory_order(op: Any, arrays: list[Array]) -> Array:
         if Trait.ELEMENTWISE in op.traits and not isinstance(error, NanogradError):
             raise broadcast_error(op.settings.get("name") or str(op).lower(), *arrays) from None
         raise
-
-
-def has_shape(value: Any, shape: tuple[int, ...]) -> bool:
-    """``value.shape == shape``. Compiled, it reads an array's sizes where they lie."""
-    if type(value) is not ndarray:
-        return bool(value.shape == shape)
-    array = value
-    if array.ndim != len(shape):
-        return False
-    for axis in range(array.ndim):
-        if array.shape[axis] != shape[axis]:
-            return False
-    return True
 
 
 def is_transposed(array: Array) -> bool:

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from nanograd.autograd.compiled.shortcuts import blank
 from nanograd.autograd.creation.convert import to_tensor
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.graph import hooks
 from nanograd.autograd.graph.paths import Steps, leads_back, passes_through, steps
 from nanograd.autograd.modes import set_grad_enabled, state
 from nanograd.autograd.op import Primitive
-from nanograd.autograd.tensor import Tensor, attach, blank, method
+from nanograd.autograd.tensor import Tensor, attach, method
 from nanograd.errors import GraphError, ShapeError
 
 __all__ = ["detach"]

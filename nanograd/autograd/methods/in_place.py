@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from nanograd import kernels
+from nanograd.autograd.compiled.shortcuts import has_shape, number
 from nanograd.autograd.creation.convert import to_tensor
-from nanograd.autograd.creation.dtypes import float32, number
+from nanograd.autograd.creation.dtypes import float32
 from nanograd.autograd.graph import hooks
-from nanograd.autograd.graph.layout import has_shape
 from nanograd.autograd.methods.aliases import alias, writable
 from nanograd.autograd.methods.writes import is_recorded, overwrite, refuse_overlap
 from nanograd.autograd.modes import set_grad_enabled, state

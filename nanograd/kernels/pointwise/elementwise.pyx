@@ -32,7 +32,7 @@ cdef enum:
     F_ADD, F_SUB, F_MUL, F_DIV, F_MAXIMUM, F_MINIMUM, F_SCALED_MUL, F_NEG, F_ABS, F_RELU, F_CLAMP,
     F_HARDSIGMOID, F_HARDSWISH, F_WINS, F_HUBER, F_WHERE, F_ABS_BACKWARD, F_RELU_BACKWARD,
     F_CLAMP_BACKWARD, F_HARDTANH_BACKWARD, F_HARDSIGMOID_BACKWARD, F_HARDSWISH_BACKWARD,
-    F_MAXIMUM_BACKWARD, F_HUBER_BACKWARD, F_DIVISOR_BACKWARD,
+    F_MAXIMUM_BACKWARD, F_HUBER_BACKWARD, F_DIVISOR_BACKWARD, F_SQUARED_ERROR,
     F_SQRT, F_EXP, F_LOG, F_LOG1P, F_ERF, F_TANH, F_SIGMOID, F_LEAKY_RELU, F_ELU, F_SOFTPLUS,
     F_SILU, F_GELU, F_GELU_TANH, F_LOGISTIC_LOSS, F_LOGISTIC_LOSS_SLOPE, F_TANH_BACKWARD,
     F_SIGMOID_BACKWARD, F_LEAKY_RELU_BACKWARD, F_ELU_BACKWARD, F_SOFTPLUS_BACKWARD,
@@ -48,6 +48,7 @@ cdef dict UNARY = {
 cdef dict BINARY = {
     "add": F_ADD, "sub": F_SUB, "mul": F_MUL, "div": F_DIV, "maximum": F_MAXIMUM,
     "minimum": F_MINIMUM, "scaled_mul": F_SCALED_MUL, "wins": F_WINS, "huber": F_HUBER,
+    "squared_error": F_SQUARED_ERROR,
     "logistic_loss": F_LOGISTIC_LOSS, "logistic_loss_slope": F_LOGISTIC_LOSS_SLOPE,
     "abs_backward": F_ABS_BACKWARD, "tanh_backward": F_TANH_BACKWARD,
     "sigmoid_backward": F_SIGMOID_BACKWARD, "relu_backward": F_RELU_BACKWARD,
@@ -221,6 +222,9 @@ cdef void evaluate(
     elif f == F_WHERE:
         for i in range(n):
             y[i] = where(equal(a[i], splat(0)), c[i], b[i])
+    elif f == F_SQUARED_ERROR:
+        for i in range(n):
+            y[i] = (a[i] - b[i]) * (a[i] - b[i])
     elif f == F_HUBER:
         for i in range(n):
             y[i] = huber(a[i] - b[i], setting)
@@ -323,7 +327,7 @@ cdef void run_chunks(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogi
 cdef ndarray readable(ndarray x):
     """x, or a copy if it is large and transposed, when gathering would miss the cache."""
     if cnp.PyArray_SIZE(x) > CHUNK and x.shape[x.ndim - 1] > 1:
-        if abs(x.strides[x.ndim - 1]) > 4 * <Py_ssize_t>sizeof(float):
+        if not -16 <= x.strides[x.ndim - 1] <= 16:
             return x.copy() if cnp.PyArray_TYPE(x) == cnp.NPY_BOOL else row_major_copy(x)
     return x
 

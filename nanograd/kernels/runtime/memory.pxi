@@ -140,7 +140,9 @@ def idle_memory():
 
 
 cdef ndarray allocate(int ndim, const npy_intp* shape, int type_number):
-    cdef double size = cnp.PyArray_DescrFromType(type_number).itemsize
+    cdef double size = (
+        4 if type_number == cnp.NPY_FLOAT32 else cnp.PyArray_DescrFromType(type_number).itemsize
+    )
     cdef int i
     for i in range(ndim):
         size *= shape[i]

@@ -1,8 +1,9 @@
 cimport cython
 from arrays cimport ndarray
 
+from nanograd.autograd.compiled.shortcuts cimport blank
 from nanograd.autograd.storage cimport Storage
-from nanograd.autograd.tensor cimport TensorFields, attach, blank
+from nanograd.autograd.tensor cimport TensorFields, attach
 
 cpdef alias(TensorFields x, new=*)
 cpdef _get_data(TensorFields self)

@@ -1,6 +1,7 @@
 cimport cython
 from arrays cimport ndarray
 
+from nanograd.autograd.compiled.shortcuts cimport number
 from nanograd.autograd.graph.pruning cimport prune
 from nanograd.autograd.op cimport OpFields
 from nanograd.autograd.tensor cimport TensorFields, is_tracked, snapshot, unwrap, wrap

@@ -1,9 +1,8 @@
 cimport cython
 from arrays cimport ndarray
 
-from nanograd.autograd.creation.dtypes cimport number
-from nanograd.autograd.graph.layout cimport has_shape
-from nanograd.autograd.tensor cimport TensorFields, attach, blank, unwrap, wrap
+from nanograd.autograd.compiled.shortcuts cimport blank, has_shape, number
+from nanograd.autograd.tensor cimport TensorFields, attach, unwrap, wrap
 
 cpdef to_tensor(data, dtype=*, device=*)
 cpdef bint _holds_tensor(data) except -1
@@ -11,3 +10,5 @@ cpdef bint _holds_tensor(data) except -1
 
 @cython.locals(x=TensorFields, numbers=bint, fractions=bint)
 cpdef list _alike(tuple operands, bint floating)
+
+cpdef bint all_float32(tuple values) except -1

@@ -1,7 +1,10 @@
 cimport cython
 
+from nanograd.autograd.creation.convert cimport all_float32
+from nanograd.autograd.op cimport new_op, run
 
-@cython.locals(taken=Py_ssize_t)
+
+@cython.locals(taken=Py_ssize_t, observers=tuple)
 cpdef tuple run_fused(layer, following, x)
 
 

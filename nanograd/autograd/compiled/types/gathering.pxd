@@ -9,6 +9,8 @@ from nanograd.autograd.tensor cimport TensorFields, unwrap, wrap
 @cython.locals(w=ndarray, weights=list, states=list, i=Py_ssize_t)
 cpdef tuple gather(parameters, all_states, slots)
 
+cpdef list column(list states, slot)
+
 
 @cython.locals(found=dict, lent=dict, is_tensor=bint)
 cpdef dict lend(parameters, all_states)

@@ -6,9 +6,5 @@ from numpy cimport ndarray
 cpdef forward_in_memory_order(op, list arrays)
 
 
-@cython.locals(array=ndarray, axis=Py_ssize_t)
-cpdef bint has_shape(value, shape) except -1
-
-
 @cython.locals(axis=Py_ssize_t, longest=Py_ssize_t, step=Py_ssize_t)
 cpdef bint is_transposed(ndarray array) except -1

@@ -1,13 +1,15 @@
 cimport cython
 from arrays cimport ndarray
 
+from nanograd.autograd.compiled.shortcuts cimport blank
 from nanograd.autograd.graph.layout cimport forward_in_memory_order
 from nanograd.autograd.storage cimport View
-from nanograd.autograd.tensor cimport TensorFields, attach, blank, is_tracked, snapshot, wrap
+from nanograd.autograd.tensor cimport TensorFields, attach, is_tracked, snapshot, wrap
 
 
 cdef class OpFields:
-    cdef public object settings, parents, shapes, needs, saved, cache, order, hooks
+    cdef public object settings, parents, shapes, needs, saved, cache, hooks
+    cdef public long long order
 
 
 @cython.locals(op=OpFields)

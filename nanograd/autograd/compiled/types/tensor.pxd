@@ -1,5 +1,6 @@
 from arrays cimport ndarray
 
+from nanograd.autograd.compiled.shortcuts cimport blank
 from nanograd.autograd.storage cimport Storage, View
 
 
@@ -12,7 +13,6 @@ cdef class TensorFields:
 
 
 cpdef wrap(array)
-cpdef blank(type kind)
 cpdef attach(TensorFields x, Storage storage, View view)
 cpdef ndarray unwrap(TensorFields x)
 cpdef ndarray snapshot(TensorFields x)

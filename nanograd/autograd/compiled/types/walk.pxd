@@ -1,7 +1,7 @@
 cimport cython
 from arrays cimport ndarray
 
-from nanograd.autograd.graph.layout cimport has_shape
+from nanograd.autograd.compiled.shortcuts cimport has_shape
 from nanograd.autograd.op cimport OpFields
 from nanograd.autograd.tensor cimport TensorFields, is_tracked
 
@@ -10,8 +10,10 @@ from nanograd.autograd.tensor cimport TensorFields, is_tracked
 cpdef chain_rule(list ops, dict grads, dict kept, bint free)
 
 
-@cython.locals(op=OpFields, root=TensorFields, found=set, stack=list)
+@cython.locals(op=OpFields, root=TensorFields, found=set, ops=list)
 cpdef list ops_behind(roots, oldest=*)
+
+cpdef _age(OpFields op)
 
 cpdef tuple input_gradients(OpFields op, grad, dict kept)
 

@@ -176,7 +176,7 @@ def sum(x: Any, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) ->
 @numpy_spelling
 def mean(x: Any, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """The average over ``dim``. Of booleans, the share that is true."""
-    x = as_float(to_tensor(x, dtype))
+    x = as_float(x if dtype is None else to_tensor(x, dtype))
     return Mean.apply(x, axes=axes(dim, x._array.shape, "mean"), keepdim=keepdim)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from nanograd import kernels
+from nanograd.autograd.compiled.shortcuts import number
 from nanograd.autograd.creation.constants import ones
 from nanograd.autograd.creation.convert import as_float, to_tensor
-from nanograd.autograd.creation.dtypes import number
 from nanograd.autograd.creation.random import generator
 from nanograd.autograd.ops.math.choice import where
 from nanograd.autograd.ops.nn.composed_activations import SELU_ALPHA, SELU_SCALE

@@ -95,15 +95,15 @@ class MeanSquaredError(Fused):
         return reduced((y - target) ** 2, self.reduction)
 
     def forward(self, y: Array, target: Array) -> Array:
-        error = self.cache = kernels.compiled.binary("sub", y, target)
-        squares = kernels.compiled.binary("mul", error, error)
+        squares = kernels.compiled.binary("squared_error", y, target)
         if self.reduction == "none":
             return squares
         return kernels.compiled.reduce(self.reduction, squares, tuple(range(y.ndim)), False)
 
     def backward(self, grad: Array, y: Array, target: Array) -> Any:
-        scale = 2 / max(y.size, 1) if self.reduction == "mean" else 2
-        grad_y = kernels.compiled.binary("scaled_mul", self.cache, grad, scale)
+        scale = 2 / (y.size or 1) if self.reduction == "mean" else 2
+        # Huber's loss is half of this one, when it has no limit.
+        grad_y = kernels.compiled.ternary("huber_backward", y, target, grad, math.inf, scale)
         return grad_y, -grad_y if self.needs[1] else None
 
 

@@ -1,0 +1,32 @@
+"""A few small things that the engine needs for every op.
+
+``shortcuts.pyx`` does the same through Python's C interface, and stands in for this file when the
+engine is compiled.
+"""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+
+class ThreadState(threading.local):
+    """Each thread sees attributes of its own. It starts with the observers in this list."""
+
+    def __init__(self, first_observers: list[Any]) -> None:
+        self.grad_enabled = True
+        self.observers: tuple[Any, ...] = tuple(first_observers)
+
+
+def blank(kind: Any) -> Any:
+    """An object on which no constructor has run."""
+    return kind.__new__(kind)
+
+
+def has_shape(value: Any, shape: tuple[int, ...]) -> bool:
+    return bool(value.shape == shape)
+
+
+def number(value: float, dtype: Any, ndim: int = 0) -> Any:
+    """An array with this one element."""
+    return np.array(value, dtype, ndmin=ndim)

@@ -1,0 +1,3 @@
+cpdef blank(type kind)
+cpdef bint has_shape(value, shape) except -1
+cpdef number(value, dtype, int ndim=*)
