@@ -77,7 +77,7 @@ def training(model, lr=0.1):
 
 def from_a_loader():
     model, optimizer = training(mlp(8, 16, 4))
-    fit(model, optimizer, batches(*blobs(), 70))
+    fit(model, optimizer, batches(*blobs(), 140))
     return model
 
 

@@ -49,7 +49,7 @@ def remember(objective: Objective, root: Step, steps: list[Step]) -> None:
         elif size > MOST_BYTES / 2:
             objective.latest = None  # too large to keep another, now or later
     elif objective.passes % objective.label_spacing == 0:
-        remember_labels(objective, root)
+        remember_labels(objective, targets_of(root))
 
 
 def set_latest(objective: Objective, root: Step) -> None:
@@ -66,10 +66,14 @@ def is_remembering(objective: Objective) -> bool:
     return objective.passes == kept < MOST_PASSES and objective.held_steps < MOST_STEPS
 
 
-def remember_labels(objective: Objective, root: Step) -> None:
+def targets_of(root: Step) -> Array | None:
     comparison = Anatomy(Program(root)).comparison
-    if comparison and comparison.target.size <= 4096:
-        objective.labels.append(comparison.target.copy())
+    return comparison.target if comparison else None
+
+
+def remember_labels(objective: Objective, targets: Array | None) -> None:
+    if targets is not None and targets.size <= 4096:
+        objective.labels.append(targets.copy())
     if not objective.labels or len(objective.labels) == MOST_LABELS:
         objective.labels = objective.labels[::2]
         objective.label_spacing *= 2

@@ -58,14 +58,16 @@ def census(recorder: Recorder) -> Counts:
 class Routine:
     """A round's signs, the sites of its calls of models, and what it adds to each count."""
 
-    def __init__(self, recorder: Recorder, signs: list[Any], sites: list[Site], gains: Counts):
+    def __init__(
+        self, recorder: Recorder, signs: list[Any], sites: list[Site], gains: Counts
+    ) -> None:
         assert recorder.latest
         self.recorder, self.objective, self.signs = recorder, recorder.latest, signs
         self.sites, self.gains = sites, gains
         self.rounds = 0  # skimmed, and not yet counted
-        self.roots: dict[
-            tuple[int, ...], Step
-        ] = {}  # of remembered passes, by the ids of all in them
+        #: Those of the remembered passes, by the ids of their data and settings.
+        self.roots: dict[tuple[int, ...], Step] = {}
+        self.targets_at: int | None = None  # among the data of a pass, once that is known
 
     def add_pass(self, jottings: Jottings, data: list[Array], ops: Sequence[Op], root: Op) -> None:
         """``data`` are the ops' untracked inputs, and ``ops`` those that backward went through."""
@@ -82,7 +84,12 @@ class Routine:
                 passes.remember(objective, steps[root], [steps[op] for op in steps.keys() & ops])
                 self.roots[batch] = steps[root]
         elif objective.passes % objective.label_spacing == 0:
-            passes.remember_labels(objective, self._steps(jottings, data, ops)[root])
+            if self.targets_at is None:
+                targets = passes.targets_of(self._steps(jottings, data, ops)[root])
+                self.targets_at = next((i for i, x in enumerate(data) if x is targets), None)
+            else:
+                targets = data[self.targets_at]
+            passes.remember_labels(objective, targets)
         objective.passes += 1
         self.recorder.round += 1
         self.rounds += 1
