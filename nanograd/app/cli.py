@@ -5,6 +5,7 @@ return an exit status. The first line of its docstring is its help.
 """
 
 import argparse
+import errno
 import importlib
 import io
 import os
@@ -54,10 +55,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\nInterrupted.", file=sys.stderr)
         return 130
-    except BrokenPipeError:
-        # The reader, `head` perhaps, has left. Python would complain when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
     except (OSError, ValueError, FloatingPointError, MemoryError) as error:
-        print(f"nanograd {args.command}: error: {error}", file=sys.stderr)
+        if _reader_has_left(error):  # Python would complain when it flushes at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        else:
+            print(f"nanograd {args.command}: error: {error}", file=sys.stderr)
         return 1
+
+
+def _reader_has_left(error: Exception) -> bool:
+    """Whether the output goes to a pipe that its reader, ``head`` perhaps, has closed."""
+    try:
+        sys.stdout.flush()
+    except OSError as refusal:
+        return refusal.errno in (errno.EPIPE, errno.EINVAL)  # the second is Windows's word for it
+    return isinstance(error, BrokenPipeError)
