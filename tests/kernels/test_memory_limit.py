@@ -9,8 +9,22 @@ import pytest
 
 from nanograd import kernels
 
+
+def limit_holds():
+    """qemu-user accepts a limit and drops it, and FULL_HEAP would then take all the memory."""
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    if before[0] != resource.RLIM_INFINITY:
+        return True
+    resource.setrlimit(resource.RLIMIT_AS, (2**60, before[1]))
+    holds = resource.getrlimit(resource.RLIMIT_AS) != before
+    resource.setrlimit(resource.RLIMIT_AS, before)
+    return holds
+
+
 pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="the limit is Linux's"),
+    pytest.mark.skipif(sys.platform != "linux" or not limit_holds(), reason="no limit can be set"),
     pytest.mark.skipif(kernels.compiled is None, reason="NumPy's BLAS has its own threads"),
     pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer maps memory itself"),
 ]
