@@ -36,9 +36,9 @@ def test_results(case, names):
     assert kind == wanted_kind
     if "float" in kind:
         np.testing.assert_allclose(numbers, wanted, rtol=1e-4, atol=2e-5)
-    else:  # a few bytes may be rounded the other way
+    else:  # a few bytes may be rounded the other way, by Pillow itself too on Arm
         np.testing.assert_allclose(numbers, wanted, rtol=0, atol=1)
-        assert np.mean(numbers != wanted) < 0.02 or re.search("V.Resize|GRAY|hue", case)
+        assert np.mean(numbers != wanted) < 0.04 or re.search("V.Resize|GRAY|hue", case)
 
 
 @pytest.mark.parametrize("case", cases.listed(cases.RANDOM))
