@@ -42,3 +42,9 @@ def _unless_skipped(report, config):
 def seeded(doctest_namespace):
     doctest_namespace.update(ng=ng, np=np)
     ng.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def onnxruntime_for_doctests(request):
+    if request.node.nodeid.startswith("nanograd/export/"):
+        pytest.importorskip("onnxruntime")  # it comes out late for a new Python
