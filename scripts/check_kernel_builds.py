@@ -22,6 +22,12 @@ VARIANTS = {
     # The tile sizes of AVX-512, on a processor without it.
     "16-lanes": {"NANOGRAD_CFLAGS": "-DLANES=16 -O1"},
 }
+# No variant concerns the engine, which takes longer to compile than one set of kernels.
+BUILD = """
+from setup import Build, extensions, setup
+kernels = [extension for extension in extensions() if ".kernels." in extension.name]
+setup(ext_modules=kernels, cmdclass={"build_ext": Build}, script_name="setup.py")
+"""
 
 
 def check(name):
@@ -34,7 +40,7 @@ def check(name):
         shutil.copy2(ROOT / path, folder)
 
     variables = {"NANOGRAD_KERNELS": "avx2", **os.environ, **VARIANTS[name], "PYTHONPATH": "."}
-    build = [sys.executable, "setup.py", "-q", "build_ext", "--inplace"]
+    build = [sys.executable, "-c", BUILD, "-q", "build_ext", "--inplace"]
     if subprocess.run(build, cwd=folder, env=variables, check=False).returncode:
         return False
     if name == "sanitize":  # Python itself is not instrumented, and frees little when it exits
