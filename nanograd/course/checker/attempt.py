@@ -11,6 +11,8 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -97,7 +99,8 @@ class Tail(io.StringIO):
 
 
 def load(name: str, source: str | bytes, path: object) -> ModuleType:
-    module = sys.modules[name] = ModuleType(name)
+    spec = ModuleSpec(name, SourceFileLoader(name, str(path)))  # tracebacks ask for a loader
+    module = sys.modules[name] = module_from_spec(spec)
     module.__file__ = str(path)
     exec(_compiled(source, str(path)), vars(module))
     return module
