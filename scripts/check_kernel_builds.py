@@ -14,7 +14,8 @@ ROOT = Path(__file__).resolve().parents[1]
 SANITIZERS = "-fsanitize=address,undefined -fno-sanitize-recover=all"
 VARIANTS = {
     "sanitize": {"NANOGRAD_CFLAGS": f"-O1 -g1 {SANITIZERS}", "LDFLAGS": SANITIZERS},
-    "clang": {"CC": "clang"},
+    # LLVM's OpenMP ends the process near a limit on the address space, unlike GCC's.
+    "clang": {"CC": "clang", "PYTEST_ADDOPTS": "--ignore=tests/kernels/test_memory_limit.py"},
     # Spoiling the function that setup.py's probe calls makes OpenMP look absent.
     "no-openmp": {"NANOGRAD_KERNELS": "baseline", "CFLAGS": "-Domp_get_max_threads=absent"},
     # What Microsoft's compiler gets: one lane, and standard C with no variable-length arrays.

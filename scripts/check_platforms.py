@@ -119,7 +119,8 @@ class Foreign(Linux):
 
     def cross_compile(self, platform, suffix, headers, *link):
         run(
-            *(sys.executable, "setup.py", "-q", "build_ext", *link, "bdist_wheel", "-p", platform),
+            *(sys.executable, "setup.py", "-q", "build_ext", *link, "build"),
+            *("bdist_wheel", "--skip-build", "-p", platform),
             cwd=self.source,
             CC=self.compiler,
             CFLAGS=f"-fwrapv -DNDEBUG -I{headers} -I{self.site}/numpy/_core/include",
