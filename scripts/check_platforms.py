@@ -67,8 +67,10 @@ class Linux:
     def copy_source(self):
         """The working tree with its times, so that the compiler's earlier work still counts."""
         for earlier in self.source.glob("*"):
-            if earlier.name != "build":
-                shutil.rmtree(earlier) if earlier.is_dir() else earlier.unlink()
+            if earlier.is_symlink() or earlier.is_file():
+                earlier.unlink()
+            elif earlier.name != "build":
+                shutil.rmtree(earlier)
         for name in subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines():
             (self.source / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(ROOT / name, self.source / name)
