@@ -48,7 +48,7 @@ class Tensor(TensorFields, Attached):
     """
 
     def __mul__(self, other: Any) -> Tensor:
-        # `mul`, in ops/math/arithmetic.py, calls Mul.apply. Every operator works this way.
+        # `mul`, in ops/math/arithmetic.py, applies the op Mul. Every operator works this way.
         return self.mul(other)
 
     def backward(

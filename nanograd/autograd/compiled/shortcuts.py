@@ -30,3 +30,8 @@ def has_shape(value: Any, shape: tuple[int, ...]) -> bool:
 def number(value: float, dtype: Any, ndim: int = 0) -> Any:
     """An array with this one element."""
     return np.array(value, dtype, ndmin=ndim)
+
+
+def in_a_hurry() -> bool:
+    """Whether to skip steps that only a reader needs: if compiled, and with no debugger at work."""
+    return False

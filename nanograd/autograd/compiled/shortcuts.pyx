@@ -99,12 +99,14 @@ cdef object gettrace = sys.gettrace
 cdef object monitoring = getattr(sys, "monitoring", None)  # how debuggers attach from 3.12 on
 
 
+cpdef bint in_a_hurry() except -1:
+    return gettrace() is None and (monitoring is None or monitoring.get_tool(0) is None)
+
+
 def either(compiled, plain):
     """A debugger cannot step through compiled code, so while one is at work `plain` runs."""
 
     def call(*args, **kwargs):
-        if gettrace() is not None or (monitoring is not None and monitoring.get_tool(0)):
-            return plain(*args, **kwargs)
-        return compiled(*args, **kwargs)
+        return compiled(*args, **kwargs) if in_a_hurry() else plain(*args, **kwargs)
 
     return functools.wraps(compiled)(call)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from nanograd import kernels
-from nanograd.autograd.compiled.shortcuts import blank, has_shape, number
+from nanograd.autograd.compiled.shortcuts import blank, has_shape, in_a_hurry, number
 from nanograd.autograd.creation import devices
 from nanograd.autograd.creation.dtypes import (
     Array,
@@ -24,7 +24,7 @@ from nanograd.autograd.creation.dtypes import (
 )
 from nanograd.autograd.graph.traits import Trait
 from nanograd.autograd.modes import no_grad
-from nanograd.autograd.op import Primitive, Value
+from nanograd.autograd.op import Primitive, Value, new_op, run
 from nanograd.autograd.ops.arguments import axis
 from nanograd.autograd.storage import Storage
 from nanograd.autograd.tensor import Tensor, TensorFields, attach, method, unwrap, wrap
@@ -277,12 +277,14 @@ def _alike(operands: tuple[Any, ...], floating: bool) -> list[Tensor] | None:
     return [v if isinstance(v, TensorFields) else wrap(number(v, dtype)) for v in operands]  # type: ignore[misc]
 
 
-def all_float32(values: tuple[Any, ...]) -> bool:
-    """Whether these are all float32 Tensors."""
-    for x in values:
-        if not isinstance(x, TensorFields) or unwrap(x).dtype is not float32:  # type: ignore[arg-type]
-            return False
-    return True
+def apply_promoted(
+    kind: Any, operands: tuple[Any, ...], settings: Any = None, floating: bool = False
+) -> Tensor:
+    """``kind.apply`` on the promoted operands. The commonest ops save a few calls this way."""
+    settings = {} if settings is None else settings
+    if in_a_hurry() and (inputs := _alike(operands, floating)) is not None:
+        return run(new_op(kind, settings), tuple(inputs))
+    return kind.apply(*promote(*operands, floating=floating), **settings)  # type: ignore[no-any-return]
 
 
 def as_float(x: Any) -> Tensor:

@@ -11,12 +11,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from nanograd.autograd.creation.convert import all_float32
+from nanograd.autograd.creation.convert import apply_promoted
 from nanograd.autograd.modes import state
 from nanograd.autograd.observer import every_op_wanted
-from nanograd.autograd.op import new_op, run
 from nanograd.autograd.ops.nn.activation import activate
-from nanograd.autograd.ops.nn.dense import Linear, linear
+from nanograd.autograd.ops.nn.dense import Linear
 from nanograd.autograd.ops.nn.image.conv import conv1d, conv2d
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import NanogradError, ShapeError
@@ -26,10 +25,8 @@ from nanograd.layer.core.mode import in_training
 
 def _dense(layer: Any, activation: str | None, pool: Any, x: Any) -> Tensor:
     weight, bias = layer.weight, layer.bias
-    inputs = (x, weight) if bias is None else (x, weight, bias)
-    if all_float32(inputs):  # then `linear` has nothing to convert, and comes down to this
-        return run(new_op(Linear, {"activation": activation}), inputs)
-    return linear(x, weight, bias, activation=activation)
+    operands = (x, weight) if bias is None else (x, weight, bias)
+    return apply_promoted(Linear, operands, {"activation": activation}, True)  # as `linear` does
 
 
 def _conv1d(layer: Any, activation: str | None, pool: Any, x: Any) -> Tensor:

@@ -1,7 +1,8 @@
 cimport cython
 from arrays cimport ndarray
 
-from nanograd.autograd.compiled.shortcuts cimport blank, has_shape, number
+from nanograd.autograd.compiled.shortcuts cimport blank, has_shape, in_a_hurry, number
+from nanograd.autograd.op cimport new_op, run
 from nanograd.autograd.tensor cimport TensorFields, attach, unwrap, wrap
 
 cpdef to_tensor(data, dtype=*, device=*)
@@ -11,4 +12,4 @@ cpdef bint _holds_tensor(data) except -1
 @cython.locals(x=TensorFields, numbers=bint, fractions=bint)
 cpdef list _alike(tuple operands, bint floating)
 
-cpdef bint all_float32(tuple values) except -1
+cpdef apply_promoted(kind, tuple operands, settings=*, bint floating=*)

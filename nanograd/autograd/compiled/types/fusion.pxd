@@ -1,7 +1,6 @@
 cimport cython
 
-from nanograd.autograd.creation.convert cimport all_float32
-from nanograd.autograd.op cimport new_op, run
+from nanograd.autograd.creation.convert cimport apply_promoted
 
 
 @cython.locals(taken=Py_ssize_t, observers=tuple)

@@ -1,3 +1,4 @@
 cpdef blank(type kind)
 cpdef bint has_shape(value, shape) except -1
 cpdef number(value, dtype, int ndim=*)
+cpdef bint in_a_hurry() except -1

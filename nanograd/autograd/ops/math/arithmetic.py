@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nanograd import kernels
-from nanograd.autograd.creation.convert import as_float, promote, to_tensor
+from nanograd.autograd.creation.convert import apply_promoted, as_float, promote, to_tensor
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.fused import backward_in_memory_order
 from nanograd.autograd.graph.traits import Trait
@@ -46,6 +46,7 @@ class Sub(Primitive):
     warns = False
 
     def forward(self, a: Array, b: Array) -> Array:
+        _refuse_booleans("sub", a)
         return kernels.binary("sub", a, b)
 
     def backward(self, grad: Value) -> Value:
@@ -104,6 +105,7 @@ class Neg(Primitive):
     warns = False
 
     def forward(self, x: Array) -> Array:
+        _refuse_booleans("neg", x)
         return kernels.unary("neg", x)
 
     def backward(self, grad: Value) -> Value:
@@ -186,10 +188,9 @@ def _check_divisor(b: Array) -> None:
         raise RangeError("Integer division by zero: the divisor contains a 0.")
 
 
-def _not_boolean(what: str, *tensors: Tensor) -> tuple[Tensor, ...]:
-    if tensors[0]._array.dtype.kind == "b":
+def _refuse_booleans(what: str, x: Array) -> None:
+    if x.dtype.kind == "b":
         raise DTypeError(f"{what} does not take booleans. Use ~ or ^, or call .float() first.")
-    return tensors
 
 
 @method
@@ -200,29 +201,28 @@ def add(a: Any, b: Any, *, alpha: float = 1) -> Tensor:
     tensor([[11., 21.],
             [12., 22.]])
     """
-    return Add.apply(
-        *promote(a, b if type(alpha) is int and alpha == 1 else promote(a, b)[1] * alpha)
-    )
+    b = b if type(alpha) is int and alpha == 1 else promote(a, b)[1] * alpha
+    return apply_promoted(Add, (a, b))
 
 
 @method
 def sub(a: Any, b: Any, *, alpha: float = 1) -> Tensor:
     """``a - alpha * b``, with broadcasting."""
-    operands = promote(a, b if type(alpha) is int and alpha == 1 else promote(a, b)[1] * alpha)
-    return Sub.apply(*_not_boolean("sub", *operands))
+    b = b if type(alpha) is int and alpha == 1 else promote(a, b)[1] * alpha
+    return apply_promoted(Sub, (a, b))
 
 
 @method
 def mul(a: Any, other: Any) -> Tensor:
     """``a * other``, element by element, with broadcasting."""
-    return Mul.apply(*promote(a, other))
+    return apply_promoted(Mul, (a, other))
 
 
 @method
 def div(a: Any, b: Any, *, rounding_mode: str | None = None) -> Tensor:
     """``a / b``, which is floating even for integers, unless rounded by "floor" or "trunc"."""
     if rounding_mode is None:
-        return Div.apply(*promote(a, b, floating=True))
+        return apply_promoted(Div, (a, b), floating=True)
     if rounding_mode not in ("floor", "trunc"):
         raise RangeError(f'rounding_mode is "floor", "trunc" or None, not {rounding_mode!r}.')
     a, b = promote(a, b)
@@ -249,7 +249,7 @@ def remainder(a: Any, b: Any) -> Tensor:
 @method
 def neg(x: Any) -> Tensor:
     """``-x``."""
-    return Neg.apply(*_not_boolean("neg", to_tensor(x)))
+    return Neg.apply(x)
 
 
 @method
@@ -259,14 +259,15 @@ def pow(x: Any, exponent: Any) -> Tensor:
     >>> ng.tensor([1.0, 3.0]) ** 2
     tensor([1., 9.])
     """
-    number = exponent.item() if isinstance(exponent, np.number) else exponent
-    if isinstance(number, (int, float)):
-        x = to_tensor(x)
-        if x._array.dtype.kind != "f":
-            x = x.long() if x.dtype.kind == "b" else x
-            x = as_float(x) if type(number) is float or number < 0 else x
-        return Power.apply(x, exponent=number)
-    return Pow.apply(*promote(x, exponent))
+    if type(exponent) is not int and isinstance(exponent, np.number):
+        exponent = exponent.item()
+    if not isinstance(exponent, (int, float)):
+        return Pow.apply(*promote(x, exponent))
+    x = to_tensor(x)
+    if x._array.dtype.kind != "f":
+        x = x.long() if x.dtype.kind == "b" else x
+        x = as_float(x) if type(exponent) is float or exponent < 0 else x
+    return Power.apply(x, exponent=exponent)
 
 
 @method

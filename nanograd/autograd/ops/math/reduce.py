@@ -63,8 +63,8 @@ class Mean(Reduction):
         return kernels.reduce("mean", x, self.axes, self.keepdim)
 
     def backward(self, grad: Value) -> Value:
-        share = self.aligned(grad) / _count(self.shapes[0], self.axes)
-        return expanded(share, self.shapes[0])
+        shape = self.shapes[0]
+        return expanded(self.aligned(grad) / _count(shape, self.axes), shape)
 
 
 class Extreme(Reduction):

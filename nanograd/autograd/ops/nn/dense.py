@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from nanograd import kernels
-from nanograd.autograd.creation.convert import promote
+from nanograd.autograd.creation.convert import apply_promoted, promote
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.graph.traits import Trait
@@ -54,7 +54,7 @@ def linear(x: Any, weight: Any, bias: Any = None, *, activation: str | None = No
     tensor([11.5])
     """
     given = (x, weight) if bias is None else (x, weight, bias)
-    return Linear.apply(*promote(*given, floating=True), activation=activation)
+    return apply_promoted(Linear, given, {"activation": activation}, floating=True)
 
 
 def bilinear(x1: Any, x2: Any, weight: Any, bias: Any = None) -> Tensor:
