@@ -1,7 +1,7 @@
 """Everyday operations beside PyTorch on one thread, forward and backward: time, growth and memory.
 
 "speed" is PyTorch's processor time over nanograd's. "growth" is the time that ten times the work
-takes, as a multiple. "memory" is the rise in the process's peak during that larger step, which
+takes, as a multiple, both starting from an empty cache. "memory" is the rise in the process's peak during that larger step, which
 only Linux reports. The exit status is 1 if a target is missed or a result differs.
 """
 
@@ -21,9 +21,9 @@ from benchmarks import everyday_operations, timing
 
 SMALL, LARGE = 10, 100  # values of n
 MEAN_SPEED, LEAST_SPEED, LEAST_SPEED_ON_NUMPY = 1.6, 0.7, 0.4
-# For ten times the work. The larger step leaves the cache, which alone can double its time.
-MOST_GROWTH = 25
+MOST_GROWTH = 15  # for ten times the work
 NOISE_MEGABYTES = 4
+CACHE_BYTES = 2**27
 KEEP_FREED_MEMORY = "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000"
 RETURN_FREED_MEMORY = "glibc.malloc.mmap_threshold=65536"
 
@@ -67,14 +67,22 @@ def load(library, operation):
 
 
 def seconds_a_step(seconds):
-    best = []
-    for step in _steps:
-        ticks = [time.process_time()]
-        while len(ticks) <= 2 or ticks[-1] - ticks[0] < seconds:
-            step()
-            ticks.append(time.process_time())
-        best.append(np.diff(ticks).min())
-    return best
+    """The best time of the small step, and then that of each step with the cache emptied.
+
+    Otherwise only the small one would fit the cache, which alone can make it three times as quick.
+    """
+    ticks = [time.process_time()]
+    while len(ticks) <= 2 or ticks[-1] - ticks[0] < seconds:
+        _steps[0]()
+        ticks.append(time.process_time())
+    return np.diff(ticks).min(), *(min(_cold(step), _cold(step)) for step in _steps)
+
+
+def _cold(step):
+    np.ones(CACHE_BYTES, np.uint8).max()
+    start = time.process_time()
+    step()
+    return time.process_time() - start
 
 
 def megabytes_a_step(library, operation):
@@ -111,7 +119,7 @@ def compare(operation, timers, meters, options):
         [worker.submit(seconds_a_step, options.seconds).result() for worker in timers.values()]
         for _ in range(options.rounds)
     ]
-    (peer, peer_large), (own, own_large) = np.min(rounds, 0)
+    (peer, peer_small, peer_large), (own, own_small, own_large) = np.min(rounds, 0)
     memory = [w.submit(megabytes_a_step, name, operation).result() for name, w in meters.items()]
     peer_memory, own_memory = memory or (np.nan, np.nan)
     expression, inputs = operation
@@ -119,14 +127,14 @@ def compare(operation, timers, meters, options):
     is_random = re.search("rand|dropout|multinomial", expression)
     misses = {
         "SLOW": peer / own < (LEAST_SPEED_ON_NUMPY if on_numpy else LEAST_SPEED),
-        "GROWTH": own_large / own > MOST_GROWTH,
+        "GROWTH": own_large / own_small > MOST_GROWTH,
         "MEMORY": own_memory > 2 * peer_memory + NOISE_MEGABYTES,
         "DIFFERS": not (is_random or np.allclose(ours, theirs, 1e-3, 1e-3)),
     }
     label = f"{expression} [{ours.dtype}]" if on_numpy else expression
     print(
-        f"{label[:50]:<51}{own * 1e3:7.2f}{peer / own:7.2f}{own_large / own:9.0f}"
-        f"{peer_large / peer:8.0f}{own_memory:9.0f}{peer_memory:8.0f}",
+        f"{label[:50]:<51}{own * 1e3:7.2f}{peer / own:7.2f}{own_large / own_small:9.0f}"
+        f"{peer_large / peer_small:8.0f}{own_memory:9.0f}{peer_memory:8.0f}",
         *(name for name, missed in misses.items() if missed),
         flush=True,
     )

@@ -2,7 +2,8 @@
 
 The script runs unchanged in two processes, which take turns of a few steps, so that a slow spell
 of the machine hits both. A step lasts from one ``backward`` to the next, data loading included.
-The script's own output is dropped, and it is stopped after the last round.
+The script's own output is dropped, and it is stopped after the last round. Where cores differ in
+speed, as a virtual machine's can, hold ``--threads 1`` to one of them, as with ``taskset -c 0``.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from statistics import median
 
 from benchmarks import timing
 
-TURN = 8  # calls of backward
+FEWEST_STEPS, SHORTEST_TURN = 8, 0.01  # seconds
 
 
 def run_in_turns(framework, command, parent):
@@ -31,10 +32,11 @@ def run_in_turns(framework, command, parent):
     backward, ticks = tensor.backward, []
 
     def timed(self, *args, **kwargs):
+        nonlocal steps
         ticks.append(time.perf_counter())
-        if len(ticks) > TURN:
+        if len(ticks) > steps:
             parent.send(ticks)
-            if not parent.recv():
+            if not (steps := parent.recv()):
                 os._exit(0)  # the script may catch anything gentler
             ticks[:] = [time.perf_counter()]
         return backward(self, *args, **kwargs)
@@ -42,11 +44,13 @@ def run_in_turns(framework, command, parent):
     tensor.backward = timed
     sys.argv, sys.path[0] = command, os.path.dirname(os.path.abspath(command[0]))
     multiprocessing.set_start_method(None, force=True)  # as in a process of the script's own
-    parent.recv()
+    parent.send(None)
+    steps = parent.recv()
     try:
         runpy.run_path(command[0], run_name="__main__")
     finally:
         parent.send(ticks)
+        parent.recv()  # ending takes time too, which must not fall in the other's turn
 
 
 def step_time(ticks):
@@ -64,20 +68,23 @@ def measure(command, rounds):
         processes.append(context.Process(target=run_in_turns, args=(framework, command, theirs)))
         processes[-1].start()
         theirs.close()
+        pipes[framework].recv()  # it has imported its framework
     times = {framework: [] for framework in pipes}
-    running = dict(pipes)
-    while len(running) == len(pipes) and len(times["eager"]) <= rounds:
+    steps, running = FEWEST_STEPS, True
+    while running and len(times["eager"]) <= rounds:
         ticks = {}
         for framework, pipe in pipes.items():
-            pipe.send(True)
+            pipe.send(steps)
             ticks[framework] = pipe.recv()
-            if len(ticks[framework]) <= TURN:
-                del running[framework]
             time.sleep(0.025)  # OpenMP's threads spin for about 10 ms after their last job
-        for framework in pipes if min(map(len, ticks.values())) > 3 else ():
-            times[framework].append(step_time(ticks[framework]))
-    for pipe in running.values():
-        pipe.send(False)
+        shortest = min(map(len, ticks.values()))
+        running = shortest > steps
+        if shortest > 3:
+            for framework in pipes:
+                times[framework].append(step_time(ticks[framework]))
+            steps = max(FEWEST_STEPS, round(SHORTEST_TURN / times["eager"][-1]))
+    for pipe in pipes.values():
+        pipe.send(0)
     for process in processes:
         process.join()
         if process.exitcode:
@@ -98,7 +105,7 @@ def main():
         sys.exit("The script calls Tensor.backward fewer than 4 times, so it has no step to time.")
     ours, theirs = (median(times[name]) * 1e3 for name in ("nanograd", "eager"))
     ratio, rounds = timing.speedup(times, "eager"), len(times["eager"])
-    print(f"{ratio:.2f}x: {ours:.3g} ms a step, and {theirs:.3g} on PyTorch ({rounds} rounds)")
+    print(f"{ratio:.2f}x: {ours:.3g} ms a step, and {theirs:.3g} on PyTorch (rounds: {rounds})")
 
 
 if __name__ == "__main__":

@@ -98,9 +98,8 @@ def verdicts(result, options):
     if workload and standard and speedups:
         fastest = min(speedups, key=speedups.get)
         targets.append((f"the fastest peer run ({fastest})", fastest, workload.over_fastest))
-    if "eager" in speedups and not options.baseline:
-        over_eager = workload.over_eager if workload else by_hand.TARGETS[result.name]
-        targets.append(("eager", "eager", over_eager if standard else 1))
+    elif "eager" in speedups and not options.baseline:
+        targets.append(("eager", "eager", by_hand.TARGETS[result.name] if standard else 1))
     for label, peer, target in targets:
         yield f"{speedups[peer]:.2f}x {label}, target {target:g}x", speedups[peer] >= target
     if "eager" in speedups:

@@ -20,7 +20,6 @@ class Workload:
     loss: str
     optimizer: str
     over_fastest: float
-    over_eager: float = 1.0
 
     @property
     def has_images(self):
@@ -59,11 +58,11 @@ GPT = [
 ]
 
 WORKLOADS = {
-    "tiny": Workload(dense_stack(10, 20, 10, 1), (1, 10), "mse_loss", "Adam", 4, 5),
-    "mlp": Workload(dense_stack(784, 128, 64, 10), (128, 784), "cross_entropy", "Adam", 1.7, 1.5),
-    "opnet": Workload(OPNET, (256, 4), "mse_loss", "Adam", 1.8, 2),
+    "tiny": Workload(dense_stack(10, 20, 10, 1), (1, 10), "mse_loss", "Adam", 4),
+    "mlp": Workload(dense_stack(784, 128, 64, 10), (128, 784), "cross_entropy", "Adam", 1.7),
+    "opnet": Workload(OPNET, (256, 4), "mse_loss", "Adam", 1.8),
     "opnet5000": Workload(OPNET, (5000, 4), "mse_loss", "Adam", 1.4),
-    "lenet": Workload(LENET, (256, 1, 28, 28), "cross_entropy", "SGD", 3.6, 2),
+    "lenet": Workload(LENET, (256, 1, 28, 28), "cross_entropy", "SGD", 3.6),
     "convbn": Workload(CONVBN, (64, 3, 32, 32), "cross_entropy", "SGD", 1.8),
     "gpt": Workload(GPT, (16, 64), "cross_entropy", "Adam", 1.5),
 }

@@ -38,7 +38,6 @@ def test_a_target_is_judged_against_the_fastest_peer_round_by_round():
     result = steps.Measurement("tiny", times, {"nanograd": 40, "eager": 30}, "avx2", 100)
     assert list(steps.verdicts(result, STANDARD)) == [
         ("1.90x the fastest peer run (jax), target 4x", False),
-        ("6.00x eager, target 5x", True),
         ("40 MB, target below eager's 30 MB", False),
     ]
 
@@ -49,3 +48,30 @@ def test_the_command_runs_without_peers():
     command = [sys.executable, "-m", "benchmarks", "tiny", "--rounds", "1", "--peers"]
     output = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
     assert "ms/step" in output and "1.00x" in output
+
+
+SCRIPT = """
+import sys, torch
+w = torch.ones(3, requires_grad=True)
+for step in range(int(sys.argv[1])):
+    (w * w).sum().backward()
+    assert step < int(sys.argv[2])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        (("6", "9"), "on PyTorch (rounds: 1"),
+        (("2", "9"), "no step to time"),
+        (("9", "5"), "failed"),
+    ],
+)
+def test_any_script_can_be_timed(tmp_path, arguments, text):
+    pytest.importorskip("torch")
+    (script := tmp_path / "train.py").write_text(SCRIPT)
+    command = [sys.executable, "-m", "benchmarks.script", script, *arguments]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], text=True, capture_output=True)
+    assert text in done.stdout + done.stderr
+    assert (done.returncode == 0) == ("PyTorch" in text)

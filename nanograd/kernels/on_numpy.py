@@ -103,7 +103,7 @@ def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 @quiet
 def add_at(total: np.ndarray, key: tuple[Any, ...], values: np.ndarray) -> None:
     """``total[key] += values``, counting an element as often as the key names it."""
-    if values.size <= 1024:
+    if values.size <= 1024:  # so few terms that even a narrow total notices them all
         np.add.at(total, key, values)
         return
     # np.add.at is quick only on vectors, so find each value's place in the flattened total.

@@ -39,8 +39,8 @@ class PairwiseDistance(Layer):
         return autograd.pairwise_distance(x1, x2, self.norm, self.eps, self.keepdim)
 
 
-class MarginRankingLoss(Loss):
-    """Wants ``input1`` a margin above ``input2`` for a target of 1, and below for -1."""
+class _WithMargin(Loss):
+    """A loss whose one setting is a margin."""
 
     def __init__(
         self, margin: float = 0.0, *, reduction: str = "mean", name: str | None = None
@@ -48,6 +48,10 @@ class MarginRankingLoss(Loss):
         refuse_input(self, margin)
         super().__init__(reduction=reduction, name=name)
         self.margin = margin
+
+
+class MarginRankingLoss(_WithMargin):
+    """Wants ``input1`` a margin above ``input2`` for a target of 1, and below for -1."""
 
     def forward(self, input1: Any, input2: Any, target: Any) -> Tensor:
         return autograd.margin_ranking_loss(
@@ -107,15 +111,8 @@ class TripletMarginWithDistanceLoss(Loss):
         return autograd.triplet_margin_with_distance_loss(anchor, positive, negative, **settings)
 
 
-class CosineEmbeddingLoss(Loss):
+class CosineEmbeddingLoss(_WithMargin):
     """Wants a cosine of 1 for a target of 1, and at most the margin for -1."""
-
-    def __init__(
-        self, margin: float = 0.0, *, reduction: str = "mean", name: str | None = None
-    ) -> None:
-        refuse_input(self, margin)
-        super().__init__(reduction=reduction, name=name)
-        self.margin = margin
 
     def forward(self, input1: Any, input2: Any, target: Any) -> Tensor:
         return autograd.cosine_embedding_loss(

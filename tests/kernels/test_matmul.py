@@ -37,7 +37,7 @@ def test_matmul_agrees_with_float64(instruction_set, data, m, n, k, batches):
 LARGE = [
     (61, 401, 331), (13, 2100, 50), (1, 300, 2500), (1, 4200, 20), (4, 70, 2100), (12, 200, 130),
     (1100, 1, 70),
-    (600, 2, 33), (530, 4, 400), (1, 1, 5000), (110, 130, 700), (700, 40, 1),
+    (600, 2, 33), (530, 4, 400), (1, 1, 5000), (110, 130, 700), (700, 40, 1), (30, 100, 500),
 ]  # fmt: skip
 
 
@@ -109,6 +109,28 @@ def test_bias_and_activation_are_applied_once(compiled, m, n, k):
     weight = normal(n, k, seed=1) / np.float32(k**0.5)
     for activation in (1, 2):
         check_dense(compiled, normal(m, k), weight, normal(n), normal(m, n, seed=2), activation)
+
+
+#: Rows, inputs and outputs for which the backward pass has 2, 4 and 16 parts of several blocks.
+TALL = [(129, 40, 64), (2100, 70, 33), (8300, 9, 128), (700, 130, 3)]
+
+
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), TALL)
+@pytest.mark.parametrize("activation", [0, 2])
+def test_a_tall_batch_gives_the_same_bits_on_any_number_of_threads(
+    compiled, on_threads, rows, inputs, outputs, activation
+):
+    x, weight = normal(rows, inputs), normal(outputs, inputs, seed=1) / np.float32(inputs**0.5)
+    grad = normal(rows, outputs, seed=2)
+    check_dense(compiled, x, weight, normal(outputs), grad, activation)
+    assert_product(compiled.matmul(grad.T, x), grad.T, x)
+    y = compiled.dense_forward(x, weight, None, activation)
+
+    def results():
+        grads = compiled.dense_backward(grad, x, weight, y, activation, (True,) * 3)
+        return [each.tobytes() for each in (*grads, compiled.matmul(grad.T, x))]
+
+    assert all(on_threads(count, results) == on_threads(1, results) for count in (2, 3, 5))
 
 
 def test_dense_passes_nan_through_relu(compiled):

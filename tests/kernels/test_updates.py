@@ -33,11 +33,21 @@ def adagrad(w, g, state, step, lr_decay, decay):
     return w - 0.1 / (1 + (step - 1) * lr_decay) * g / (np.sqrt(state[0]) + 1e-3)
 
 
+def adadelta(w, g, state, step, decay):
+    g = g + decay * w
+    state[0] = 0.9 * state[0] + 0.1 * g**2
+    change = g * np.sqrt(state[1] + 1e-3) / np.sqrt(state[0] + 1e-3)
+    state[1] = 0.9 * state[1] + 0.1 * change**2
+    return w - 0.1 * change
+
+
 def run_kernel(compiled, rule, w, g, state, steps, *options):
     if rule is sgd:
         compiled.sgd_update(w, g, state[0] if options[0] else None, 0.1, *options)
     elif rule is adam:
         compiled.adam_update(w, g, state[0], state[1], steps, 0.1, 0.9, 0.999, 1e-3, *options)
+    elif rule is adadelta:
+        compiled.adadelta_update(w, g, state[0], state[1], 0.1, 0.9, 1e-3, *options)
     elif rule is adagrad:
         compiled.adagrad_update(w, g, state[0], steps, 0.1, options[0], 1e-3, options[1])
     else:
@@ -58,6 +68,7 @@ def run_kernel(compiled, rule, w, g, state, steps, *options):
         (rmsprop, (False, 0, 0)),
         (rmsprop, (True, 0.5, 0.1)),
         (adagrad, (0.3, 0.1)),
+        (adadelta, (0.1,)),
     ],
 )
 def test_agrees_with_float64(compiled, rule, options):

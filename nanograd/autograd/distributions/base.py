@@ -150,7 +150,8 @@ class Distribution:
 
     def _require(self, name: str, value: Any, constraint: Constraint) -> None:
         value = unwrap(to_tensor(value))
-        if not (holds := np.asarray(constraint.holds(value))).all():
+        holds = np.asarray(constraint.holds(value))
+        if np.count_nonzero(holds) < holds.size:  # several times quicker than all() on a few
             event = value.shape[value.ndim - constraint.event_dim :]
             bad = np.broadcast_to(value, holds.shape + event)[~holds][0]
             raise RangeError(f"{type(self).__name__}'s {name} must be {constraint}, and is {bad}.")
@@ -160,6 +161,13 @@ class Distribution:
         value = to_tensor(value)
         if not self._validate_args:
             return value
+        if unwrap(value).shape != (*self.batch_shape, *self.event_shape):
+            self._check_other_shape(value)
+        if self.support is not None:
+            self._require("value", value, self.support)
+        return value
+
+    def _check_other_shape(self, value: Tensor) -> None:
         name, cut = type(self).__name__, value.ndim - len(self.event_shape)
         if cut < 0 or value.shape[cut:] != self.event_shape:
             raise ShapeError(f"{name} has events of shape {self.event_shape}, not {value.shape}.")
@@ -170,9 +178,6 @@ class Distribution:
                 f"{value.shape}. Broadcasting would score every value under every distribution. "
                 f"Use value.reshape{tuple(self._extended_shape())}."
             )
-        if self.support is not None:
-            self._require("value", value, self.support)
-        return value
 
 
 def either(what: str, probs: Any, logits: Any) -> tuple[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -14,7 +15,7 @@ from nanograd.autograd.ops.arguments import Shape
 from nanograd.autograd.ops.math.choice import where
 from nanograd.autograd.ops.shape.gather import one_hot
 from nanograd.autograd.ops.shape.rearrange import broadcast_tensors
-from nanograd.autograd.tensor import wrap
+from nanograd.autograd.tensor import unwrap, wrap
 from nanograd.errors import ArgumentError, ShapeError
 
 __all__ = ["Categorical", "Multinomial", "OneHotCategorical", "OneHotCategoricalStraightThrough"]
@@ -24,6 +25,11 @@ _WEIGHT = constraints.Constraint(
     "0 or more (for raw scores, use logits=; ng.detect_anomaly() finds where a NaN began)",
     lambda p: p >= 0,
 )
+
+
+@functools.cache
+def _classes(count: int) -> constraints.Constraint:
+    return constraints.integer_interval(0, count - 1)
 
 
 class Choice(Distribution):
@@ -42,8 +48,8 @@ class Choice(Distribution):
         if logits is None and (self._validate_args if validate_args is None else validate_args):
             self._require("probs", x, _WEIGHT)  # once divided by their sum, logarithms would pass
         vars(self)[name] = x.log_softmax(-1) if probs is None else x / x.sum(-1, keepdim=True)
-        self._classes = x.shape[-1]
-        super().__init__(x.shape[:-1], x.shape[-1:] if self._draws_rows else (), validate_args)
+        *batch, self._classes = x.shape
+        super().__init__(batch, (self._classes,) if self._draws_rows else (), validate_args)
 
     @lazy_property
     def probs(self) -> Any:
@@ -56,10 +62,11 @@ class Choice(Distribution):
         return clamp_probs(self.probs).log()
 
     def _indices(self, sample_shape: Shape) -> Any:
-        self._extended_shape(sample_shape)
+        if sample_shape != ():
+            self._extended_shape(sample_shape)  # which checks it
         rows = self.probs if self.probs.ndim < 3 else self.probs.flatten(0, -2)
         draws = multinomial(rows, math.prod(sample_shape), replacement=True)
-        return wrap(draws.numpy().T.reshape((*sample_shape, *self.batch_shape)).copy())
+        return wrap(unwrap(draws).T.reshape((*sample_shape, *self.batch_shape)).copy())
 
     def _log_prob_of(self, indices: Any) -> Any:
         logits = self.logits
@@ -81,7 +88,7 @@ class Categorical(Choice):
     """
 
     _draws_rows = False
-    support = property(lambda self: constraints.integer_interval(0, self._classes - 1))
+    support = property(lambda self: _classes(self._classes))
     mode = property(lambda self: self.probs.argmax(-1), doc="The likeliest class.")
 
     def sample(self, sample_shape: Shape = ()) -> Any:

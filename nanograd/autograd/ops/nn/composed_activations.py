@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from nanograd import kernels
 from nanograd.autograd.creation.convert import as_float, promote, to_tensor
 from nanograd.autograd.creation.dtypes import Array
@@ -38,6 +40,26 @@ class Hardsigmoid(Fused):
 
     def backward(self, grad: Array, x: Array) -> Array:
         return kernels.compiled.binary("hardsigmoid_backward", x, grad)
+
+
+class Glu(Fused):
+    """y = a s for the halves a and b of x, where s = sigmoid(b). So dy/db = a s (1 - s)."""
+
+    axis: int
+
+    def definition(self, x: Tensor) -> Tensor:
+        values, gates = x.chunk(2, self.axis)
+        return to_tensor(values * gates.sigmoid())
+
+    def forward(self, x: Array) -> Array:
+        values, gates = np.split(x, 2, self.axis)
+        self.cache = kernels.unary("sigmoid", gates)
+        return kernels.binary("mul", values, self.cache)
+
+    def backward(self, grad: Array, x: Array) -> Array:
+        to_gate = kernels.binary("mul", grad, np.split(x, 2, self.axis)[0])
+        to_gate = kernels.compiled.binary("sigmoid_backward", self.cache, to_gate)
+        return np.concatenate([kernels.binary("mul", grad, self.cache), to_gate], self.axis)
 
 
 class Hardswish(Fused):
@@ -142,10 +164,9 @@ def rrelu(x: Any, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = F
 def glu(x: Any, dim: int = -1) -> Tensor:
     """The first half of ``dim``, gated by the sigmoid of the second half."""
     x = as_float(x)
-    if x.shape[axis(dim, x.shape, "glu")] % 2:
+    if x.shape[i := axis(dim, x.shape, "glu")] % 2:
         raise ShapeError(f"glu halves dim {dim} of shape {x.shape}. Give it an even size.")
-    values, gates = x.chunk(2, dim)
-    return to_tensor(values * gates.sigmoid())
+    return Glu.apply(x, axis=i)
 
 
 def softmin(x: Any, dim: int | None = None) -> Tensor:

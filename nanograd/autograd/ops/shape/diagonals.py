@@ -89,10 +89,16 @@ def diag(x: Any, diagonal: int = 0) -> Tensor:
     return to_tensor(where(np.eye(len(columns), k=diagonal, dtype=bool), columns, False))
 
 
-def _below(x: Tensor, diagonal: int, what: str) -> Tensor:
+def _triangle(x: Any, keeps: np.ufunc, diagonal: int, what: str) -> Tensor:
+    """``x`` where ``keeps(column - row, diagonal)``, and zeros elsewhere."""
+    x = to_tensor(x)
     if x.ndim < 2:
         raise ShapeError(f"{what} needs a matrix or a batch of them, not shape {x.shape}.")
-    return wrap(np.tri(x.shape[-2], x.shape[-1], k=diagonal, dtype=bool))
+    rows, columns = x.shape[-2:]
+    # Each row of the mask is the one above it, shifted, so one line of booleans holds them all.
+    line = keeps(np.arange(-rows, columns), diagonal)
+    mask = np.ndarray((rows, columns), bool, line, rows, (-1, 1))
+    return to_tensor(where(wrap(mask), x, False))
 
 
 @method
@@ -103,12 +109,10 @@ def tril(x: Any, diagonal: int = 0) -> Tensor:
     tensor([[1., 0.],
             [1., 1.]])
     """
-    x = to_tensor(x)
-    return to_tensor(where(_below(x, diagonal, "tril"), x, False))
+    return _triangle(x, np.less_equal, diagonal, "tril")
 
 
 @method
 def triu(x: Any, diagonal: int = 0) -> Tensor:
     """The upper triangle, with zeros below."""
-    x = to_tensor(x)
-    return to_tensor(where(_below(x, diagonal - 1, "triu"), False, x))
+    return _triangle(x, np.greater_equal, diagonal, "triu")

@@ -53,6 +53,7 @@ class Gather(Primitive):
     traits = Trait.LINEAR
     saves = "indices"
     axis: int
+    warns = False
 
     def forward(self, x: Array, index: Array) -> Array:
         return take_along(x, self.axis, index)
