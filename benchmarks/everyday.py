@@ -1,8 +1,9 @@
 """Everyday operations beside PyTorch on one thread, forward and backward: time, growth and memory.
 
 "speed" is PyTorch's processor time over nanograd's. "growth" is the time that ten times the work
-takes, as a multiple, both starting from an empty cache. "memory" is the rise in the process's peak during that larger step, which
-only Linux reports. The exit status is 1 if a target is missed or a result differs.
+takes, as a multiple, both starting from an empty cache. "memory" is the rise in the process's peak
+during that larger step, which only Linux reports. The exit status is 1 if a target is missed or a
+result differs.
 """
 
 import argparse

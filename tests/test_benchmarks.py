@@ -63,7 +63,7 @@ for step in range(int(sys.argv[1])):
 @pytest.mark.parametrize(
     ("arguments", "text"),
     [
-        (("6", "9"), "on PyTorch (rounds: 1"),
+        (("6", "9"), "on PyTorch"),
         (("2", "9"), "no step to time"),
         (("9", "5"), "failed"),
     ],

@@ -135,6 +135,7 @@ INDEXING = [
             "z[mask] = y[mask]", "z[T.arange(3), labels] = u", "z[0] += v", "z[:, labels] *= 2",
             "z[0] = z[1] + z[2]", "z[1:] = z[:-1].clone()", "z[...] = column", "z[0] = v[None]",
             "z += y", "z -= v", "z *= 3", "z /= positive", "z.add_(y, alpha=2)",
+            "z.sub_(v, alpha=0.5)",
             "z.mul_(y).sub_(1)",
             "z.clamp_(-0.5, 0.5)", "z.masked_fill_(mask, 2)", "z.copy_(v)", "z.fill_(3)",
             "z.zero_()", "z.relu_()", "z.tanh_()", "z.exp_()", "z.addcmul_(y, v, value=2)",

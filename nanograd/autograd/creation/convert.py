@@ -284,7 +284,7 @@ def apply_promoted(
     settings = {} if settings is None else settings
     if in_a_hurry() and (inputs := _alike(operands, floating)) is not None:
         return run(new_op(kind, settings), tuple(inputs))
-    return kind.apply(*promote(*operands, floating=floating), **settings)  # type: ignore[no-any-return]
+    return kind.apply(*promote(*operands, floating=floating), **settings)
 
 
 def as_float(x: Any) -> Tensor:

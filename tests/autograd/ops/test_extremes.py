@@ -18,6 +18,7 @@ ODD = 2**24 + 1  # the first integer that float32 cannot hold
         ("tensor([1.0, 5]).clamp(tensor([nan, 7]))", [nan, 7]),
         ("tensor([1.0, 5]).clamp_(0, nan)", [nan, nan]),
         ("ng.lerp(1e8, 1.0, 1.0)", 1),
+        ("(ng.log10([1000.0, 1e-3, 0]) == tensor([3, -3, -inf])).float()", [1, 1, 1]),
         ("ng.lerp([1e8, 1], [1, 1e8], tensor([1.0, 0]))", [1, 1]),
         ("ng.cosh([89.0, -89, 0, 90, -inf])", [2.2448064e38, 2.2448064e38, 1, inf, inf]),
         ("ng.sinh([89.0, -89, 1e-30, -inf])", [2.2448064e38, -2.2448064e38, 1e-30, -inf]),

@@ -12,7 +12,6 @@ from nanograd.autograd.ops.arguments import Shape, pair
 from nanograd.autograd.ops.nn.image.pool import avg_pool2d, max_pool2d
 from nanograd.autograd.ops.nn.image.resample import Resample
 from nanograd.autograd.ops.nn.image.windows import as_batch, per_side
-from nanograd.autograd.ops.shape.join import cat
 from nanograd.autograd.tensor import Tensor
 
 __all__ = [
@@ -76,7 +75,7 @@ def adaptive_max_pool2d(x: Any, output_size: Any) -> Tensor:
     (height, width), (rows, columns) = x.shape[-2:], target_size(x, output_size, 2)
     if height % rows == 0 and width % columns == 0:
         return max_pool2d(x, (height // rows, width // columns))
-    x = cat([max_pool2d(x[..., i:j], (1, j - i)) for i, j in _spans(width, columns)], -1)
-    # Laid end to end, the stretches down the side are windows of one size.
-    down = stretches(height, rows)[0]
+    # Laid end to end, the stretches along a side are windows of one size.
+    across, down = stretches(width, columns)[0], stretches(height, rows)[0]
+    x = max_pool2d(x.index_select(-1, across.ravel()), (1, across.shape[1]))
     return max_pool2d(x.index_select(-2, down.ravel()), (down.shape[1], 1))

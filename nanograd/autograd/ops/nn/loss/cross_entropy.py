@@ -78,6 +78,8 @@ def checked_labels(
     if target._array.shape != wanted:
         if target.shape == shape and len(shape) > 1 and shape[1] > 1:
             repair = "For one-hot rows, use targets.argmax(1)."
+        elif target.ndim > 1 and target.shape[:1] + target.shape[2:] == shape:
+            repair = f"The scores come first, and the labels second: {what}(scores, labels)."
         elif target.shape == (*wanted, 1) and wanted:
             repair = "Use targets.squeeze(-1)."
         elif target.shape == shape[:-1]:
