@@ -80,3 +80,12 @@ def test_the_error_teaches(mistake):
 
 def test_hasattr_is_false_for_a_renamed_name():
     assert not hasattr(ng.layer, "Linear")
+
+
+@pytest.mark.parametrize(
+    ("shape", "repair"),
+    [((3, 4), "come first"), ((3,), "row of scores"), ((3, 1), "row of scores")],
+)
+def test_labels_in_the_place_of_scores(shape, repair):
+    with pytest.raises(ng.ShapeError, match=repair):
+        ng.cross_entropy(ng.tensor([1, 0, 2]), ng.zeros(shape, dtype=ng.int64))

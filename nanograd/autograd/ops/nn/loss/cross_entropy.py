@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+import math
 from typing import Any
 
 from nanograd import kernels
@@ -78,7 +79,7 @@ def checked_labels(
     if target._array.shape != wanted:
         if target.shape == shape and len(shape) > 1 and shape[1] > 1:
             repair = "For one-hot rows, use targets.argmax(1)."
-        elif target.ndim > 1 and target.shape[:1] + target.shape[2:] == shape:
+        elif target.shape[:1] + target.shape[2:] == shape and target.numel() > math.prod(shape):
             repair = f"The scores come first, and the labels second: {what}(scores, labels)."
         elif target.shape == (*wanted, 1) and wanted:
             repair = "Use targets.squeeze(-1)."
