@@ -89,3 +89,11 @@ def test_hasattr_is_false_for_a_renamed_name():
 def test_labels_in_the_place_of_scores(shape, repair):
     with pytest.raises(ng.ShapeError, match=repair):
         ng.cross_entropy(ng.tensor([1, 0, 2]), ng.zeros(shape, dtype=ng.int64))
+
+
+@pytest.mark.parametrize("use", [ng.tensor, ng.ones(2).add, ng.ones(2).add_])
+def test_a_list_that_contains_itself(use):
+    endless = []
+    endless += [endless, endless]
+    with pytest.raises(ng.ShapeError, match="contain itself"):
+        use(endless)

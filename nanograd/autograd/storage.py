@@ -46,7 +46,8 @@ class Storage:
         if self.views is None:
             self.views = []
         elif len(self.views) >= self.tidy_at:
-            self.views = [each for each in self.views if each() is not None]
+            taken = [self.views.pop() for _ in self.views[:] if self.views]  # threads may add more
+            self.views += [each for each in taken if each() is not None]
             self.tidy_at = 16 + 2 * len(self.views)
         self.views.append(ref(view))
         view.array = array

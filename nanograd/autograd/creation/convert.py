@@ -96,10 +96,12 @@ def to_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
 Tensor._of = staticmethod(to_tensor)
 
 
-def _holds_tensor(data: Any) -> bool:
+def _holds_tensor(data: Any, depth: int = 0) -> bool:
     if isinstance(data, (list, tuple)):
+        if depth == 64:  # compiled, an endless recursion would end the process
+            raise ShapeError("A tensor has at most 64 dimensions. Does this list contain itself?")
         for each in data:
-            if _holds_tensor(each):
+            if _holds_tensor(each, depth + 1):
                 return True
         return False
     return isinstance(data, TensorFields)

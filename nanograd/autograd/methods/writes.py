@@ -35,9 +35,11 @@ def is_recorded(x: Tensor, operands: Sequence[Any] = ()) -> bool:
     return is_tracked(x) or _any_tracked(operands)
 
 
-def _any_tracked(value: Any) -> bool:
-    if isinstance(value, (list, tuple)):
-        return True in [_any_tracked(each) for each in value]
+def _any_tracked(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, (list, tuple)):  # one that is nested too deep is refused as an operand
+        for each in value:
+            if depth > 64 or _any_tracked(each, depth + 1):
+                return True
     return isinstance(value, TensorFields) and is_tracked(value)  # type: ignore[arg-type]
 
 

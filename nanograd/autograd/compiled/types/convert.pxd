@@ -6,7 +6,7 @@ from nanograd.autograd.op cimport new_op, run
 from nanograd.autograd.tensor cimport TensorFields, attach, unwrap, wrap
 
 cpdef to_tensor(data, dtype=*, device=*)
-cpdef bint _holds_tensor(data) except -1
+cpdef bint _holds_tensor(data, int depth=*) except -1
 
 
 @cython.locals(x=TensorFields, numbers=bint, fractions=bint)

@@ -9,4 +9,4 @@ from nanograd.autograd.tensor cimport TensorFields, is_tracked, unwrap
 @cython.locals(base=TensorFields)
 cpdef bint is_recorded(TensorFields x, operands=*) except -1
 
-cpdef bint _any_tracked(value) except -1
+cpdef bint _any_tracked(value, int depth=*) except -1
