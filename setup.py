@@ -96,8 +96,9 @@ class Build(build_ext):
 
         if problem := COMPILERS.problem():
             sys.exit(problem)
-        self.translate_kernels([e for e in self.extensions if ".kernels." in e.name])
-        self.translate_engine([e for e in self.extensions if ".autograd." in e.name])
+        fresh = [e for e in self.extensions if not e.sources[0].endswith(".c")]  # it may run twice
+        self.translate_kernels([e for e in fresh if ".kernels." in e.name])
+        self.translate_engine([e for e in fresh if ".autograd." in e.name])
         for extension in self.extensions:
             extension.include_dirs = [str(KERNELS), numpy.get_include()]
             extension.define_macros = NUMPY_MACROS
