@@ -128,7 +128,8 @@ cdef int run_backward(Backward* p) except -1:
     p.threads_each = threads // p.teams
     # Rows that lie a power of two apart would evict each other as G^T is read.
     p.inner_row = round_up(p.outputs, LANES) if p.outputs < 32 else round_up(p.outputs, 32) + 16
-    cdef bint copies = p.activation != IDENTITY or (p.parts > 1 and p.outputs % 64 == 0)
+    cdef bint collide = p.parts > 1 and p.outputs % 64 == 0 and p.inputs > 64
+    cdef bint copies = collide or p.activation != IDENTITY
     cdef Py_ssize_t bands = ceil_div(p.rows, BAND), size = p.outputs * p.inputs
     cdef Py_ssize_t inner = p.teams * p.block * p.inner_row * copies
     cdef Py_ssize_t partial = round_up((p.parts - 1) * size, LANES)

@@ -109,7 +109,7 @@ def matmul(left, right):
     p.a, p.b, p.c = floats(a), floats(b), floats(out)
     cdef Backward sum_of_rows
     if count == 1 == p.a_row == p.b_col and p.a_col == p.m and p.b_row == p.n:
-        if count_parts(p.k, p.n, p.m) > 1:  # as for a weight's gradient, G^T X
+        if min(p.m, p.n) >= 16 and count_parts(p.k, p.n, p.m) > 1:  # a weight's gradient, G^T X
             memset(&sum_of_rows, 0, sizeof(Backward))
             sum_of_rows.rows, sum_of_rows.inputs, sum_of_rows.outputs = p.k, p.n, p.m
             sum_of_rows.grad, sum_of_rows.x, sum_of_rows.dweight = p.a, p.b, p.c
