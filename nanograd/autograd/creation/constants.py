@@ -68,10 +68,8 @@ def ones(
     *shape: Any, size: Any = (), dtype: Any = None, requires_grad: bool = False, device: Any = None
 ) -> Tensor:
     """A tensor of ones, float32 by default."""
-    dtype = get_default_dtype() if dtype is None else as_dtype(dtype)
-    array = np.empty(new_shape(shape or (size,), "ones"), dtype)
-    array.fill(1)
-    return new(array, requires_grad, device)
+    size = new_shape(shape or (size,), "ones")
+    return full(size, 1.0, dtype=dtype, requires_grad=requires_grad, device=device)
 
 
 def empty(*shape: Any, **options: Any) -> Tensor:

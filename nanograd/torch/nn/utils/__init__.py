@@ -6,10 +6,9 @@ import math
 from typing import Any
 
 import nanograd as ng
-from nanograd import kernels
-from nanograd.autograd.tensor import Tensor, unwrap
+from nanograd.autograd.tensor import Tensor
 from nanograd.diagnostics.clipping import clip_gradients
-from nanograd.diagnostics.statistics import NonFiniteError
+from nanograd.diagnostics.statistics import NonFiniteError, gradient_norm
 from nanograd.torch.adapting import deep_paths, lazy_names
 from nanograd.torch.nn.utils._hooked_norms import (
     remove_spectral_norm,
@@ -33,11 +32,6 @@ def _gradients(parameters: Any, limit: float) -> list[Tensor]:
     if not limit >= 0:
         raise ng.RangeError(f"Gradients cannot be clipped to {limit}. Use a limit of 0 or more.")
     return [each.grad for each in _listed(parameters) if each.grad is not None]
-
-
-def _length(tensors: list[Tensor]) -> float:
-    squares, _, _, nans, infinities = kernels.statistics(list(map(unwrap, tensors))).sum(0)
-    return math.nan if nans else math.inf if infinities else math.sqrt(squares)
 
 
 @ng.no_grad()
@@ -77,7 +71,7 @@ def clip_grad_norm_(
     parameters = [each for each in _listed(parameters) if each.grad is not None]
     gradients = _gradients(parameters, max_norm)
     if gradients and norm_type == 2:  # the usual case has a kernel
-        norm = ng.tensor(_length(gradients), dtype=gradients[0].dtype)
+        norm = ng.tensor(gradient_norm(parameters), dtype=gradients[0].dtype)
     else:
         norm = get_total_norm(gradients, norm_type)
     if not math.isfinite(norm):
