@@ -19,6 +19,7 @@ Read ``vec.pxd`` first: it is the vector type that every loop is written on. The
     runtime/     loading, threads, memory and argument checks
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,6 +35,7 @@ __all__ = [
     "available",
     "binary",
     "compiled",
+    "concatenate",
     "contiguous",
     "get_num_threads",
     "matmul",
@@ -84,8 +86,12 @@ def where(condition: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def update(name: str, a: np.ndarray, b: np.ndarray) -> None:
-    """``a += b``, or likewise with sub, mul or div: the one function that changes an input."""
-    if compiled is None or not compiled.update(name, a, b):
+    """``a += b``, or likewise with sub, mul, div or copy: the one function to change an input."""
+    if compiled is not None and compiled.update(name, a, b):
+        return
+    if name == "copy":
+        a[...] = b
+    else:
         quietly(on_numpy.BINARY[name], a, b, a)
 
 
@@ -132,6 +138,24 @@ def contiguous(x: np.ndarray) -> np.ndarray:
     if x.flags.c_contiguous:
         return x
     return compiled.contiguous(x) if runs_compiled(x) else x.copy()
+
+
+def concatenate(parts: Sequence[np.ndarray], axis: int) -> np.ndarray:
+    """The arrays end to end along ``axis``, which is not negative, in row-major order."""
+    first = parts[0]
+    if not (axis and first.size > 2**14 and runs_compiled(first)):
+        return contiguous(np.concatenate(parts, axis))
+    # NumPy would start its loop afresh for every row of every part, and on one thread.
+    shape, end = list(first.shape), 0
+    shape[axis] = sum([math.prod(part.shape[axis : axis + 1]) for part in parts])
+    result = np.empty(shape, FLOAT32)
+    for part in parts:
+        start, end = end, end + math.prod(part.shape[axis : axis + 1])
+        place = result[(slice(None),) * axis + (slice(start, end),)]
+        if place.shape != part.shape:
+            raise ValueError(f"Shapes {first.shape} and {part.shape} differ off axis {axis}.")
+        update("copy", place, part)
+    return result
 
 
 def statistics(arrays: Sequence[np.ndarray]) -> np.ndarray:

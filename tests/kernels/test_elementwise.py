@@ -229,3 +229,49 @@ def test_an_update_in_place_reads_before_it_writes(instruction_set, name, operan
     expected = kernels.on_numpy.binary(name, a, b)
     kernels.update(name, a, b)
     np.testing.assert_array_equal(a, expected)
+
+
+@examples(150)
+@given(st.data(), shapes, st.sampled_from(["copy", "add", "div"]))
+def test_an_update_changes_its_part_of_an_array_and_no_more(instruction_set, data, shape, name):
+    whole, key = normal(*shape)[...], (*(data.draw(st.slices(n)) for n in shape), ...)
+    whole = whole.T.copy().T if data.draw(st.booleans()) else whole
+    expected, b = whole.copy(), data.draw(arrays(whole[key].shape) | arrays(()))
+    expected[key] = b if name == "copy" else BINARY[name](expected[key], b)
+    kernels.update(name, whole[key], b)
+    np.testing.assert_array_equal(whole, expected)
+
+
+def test_a_copy_between_parts_that_overlap(instruction_set):
+    for target, source in (np.s_[1:, 2:], np.s_[:-1, :-2]), (np.s_[:, :50], np.s_[::-1, 50:]):
+        x = normal(900, 100)
+        expected = x[source].copy()
+        kernels.update("copy", x[target], x[source])
+        np.testing.assert_array_equal(x[target], expected)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_large_arrays_are_concatenated(instruction_set, axis):
+    x = normal(40, 50, 60)
+    parts = [x, x.T.copy().T[::-1], x.take([3], axis), x.take([], axis)]
+    result = kernels.concatenate(parts, axis)
+    assert result.flags.c_contiguous
+    np.testing.assert_array_equal(result, np.concatenate(parts, axis))
+    for misfit in x[0], x[None], x[:1, :1, :1], x[0, 0, 0, ...]:
+        with pytest.raises(ValueError, match=r"dimension|differ"):
+            kernels.concatenate([x, misfit], axis)
+
+
+def test_log_loss_stops_at_its_limits(compiled):
+    p = np.float32([[0], [1e-45], [1e-20], [1e-4], [0.3], [1 - 1e-7], [1], [nan]])
+    t = np.float32([0, 0.25, 1])
+
+    def loss(p, t):
+        return -t * np.maximum(np.log(p), -100) - (1 - t) * np.maximum(np.log1p(-p), -100)
+
+    def slope(p, t):
+        return (p - t) / np.maximum(p * (1 - p), 1e-12)
+
+    np.testing.assert_allclose(compiled.binary("log_loss", p, t), exact(loss, p, t), 1e-6, 1e-38)
+    found = compiled.ternary("log_loss_backward", p, t, np.ones(1, "f"))
+    np.testing.assert_allclose(found, exact(slope, p, t), 1e-6)

@@ -43,7 +43,7 @@ cdef ByIndex by_index(ndarray table, int axis, ndarray index, ndarray values) ex
     return p
 
 
-cdef void take_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void take_rows(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef ByIndex p = (<ByIndex*>job)[0]
     cdef Py_ssize_t outer, at, i, inner = p.table.inner
     cdef const float* table
@@ -93,11 +93,11 @@ cdef inline void add_band(
             table[j * inner + i] = <float>wide[j * width + i]
 
 
-cdef void add_bands(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void add_bands(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef ByIndex p = (<ByIndex*>job)[0]
     cdef Py_ssize_t task, column, inner = p.table.inner, bands = ceil_div(inner, NARROW)
     cdef Py_ssize_t tasks = p.table.outer * bands, widest = min(inner, <Py_ssize_t>NARROW)
-    cdef double* wide = p.wide + (first * p.table.n * widest if p.m > FEW else 0)
+    cdef double* wide = p.wide + (thread * p.table.n * widest if p.m > FEW else 0)
     for task in range(first * tasks // p.shares, last * tasks // p.shares):
         if inner == 1:
             add_band(p, task, 0, 1, 1, wide)

@@ -56,7 +56,7 @@ cdef void keep_best(Ranking p, const float* x, uint64_t* heap) noexcept nogil:
                     worst = sign * x[<uint32_t>heap[0]]
 
 
-cdef void key_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void key_rows(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Ranking p = (<Ranking*>job)[0]
     cdef Py_ssize_t row, j
     for row in range(first, last):

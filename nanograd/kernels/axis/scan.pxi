@@ -46,7 +46,7 @@ cdef inline void scan_bands(
             )
 
 
-cdef void run_scan(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void run_scan(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Scan* p = <Scan*>job
     if p.factors == NULL:
         scan_bands(p[0], first, last, False, True)

@@ -73,7 +73,7 @@ cdef inline void add_terms(
             total[p.crowds[j] * inner + i * total_step] += wide[j * inner + i * wide_step]
 
 
-cdef void add_slice_bands(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void add_slice_bands(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Slices p = (<Slices*>job)[0]
     cdef Py_ssize_t task, column, line, bands = ceil_div(p.size.inner, BAND)
     for task in range(first, last):
@@ -129,7 +129,7 @@ def add_slices(total, int axis, targets, values, sources=None, weights=None):
         )
 
 
-cdef void take_lines(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void take_lines(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Slices p = (<Slices*>job)[0]
     cdef Py_ssize_t task, i, j, target, line
     for task in range(first, last):

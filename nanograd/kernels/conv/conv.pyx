@@ -7,6 +7,7 @@ This file checks the arguments and chooses an algorithm. The work is in the file
 * winograd.pxi does 3 x 3 filters with many channels in fewer multiplications.
 * unfold.pxi turns a very small batch into ordinary matrix products.
 * max_pool.pxi pools, alone or as the last step of a convolution.
+* adaptive_pool.pxi pools with windows that differ in size.
 * plan.pxi cuts the work into tasks for threads.
 
 Sizes, strides, paddings and dilations are (down, across) pairs. The padding is what comes before
@@ -19,7 +20,7 @@ takes over.
 
 cimport cython
 cimport numpy as cnp
-from cython.parallel cimport prange, threadid
+from cython.parallel cimport prange
 from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY, isfinite
 from libc.string cimport memcpy, memset
@@ -27,8 +28,8 @@ from numpy cimport ndarray
 
 from nanograd.kernels.matmul.gemm cimport PACKING_SPACE, gemm
 from nanograd.kernels.runtime.shared cimport (
-    allocate, check_room_for_prange, check_shape, empty, empty_like, float_array, floats, scratch,
-    threads_for, zeros,
+    allocate, check_room_for_prange, check_shape, empty, empty_like, float_array, floats,
+    run_tasks, scratch, share_out, threads_for, zeros,
 )
 from nanograd.kernels.vec cimport (
     LANES,
@@ -62,6 +63,7 @@ include "plan.pxi"
 include "patches.pxi"
 include "pool_winners.pxi"
 include "max_pool.pxi"
+include "adaptive_pool.pxi"
 include "tiles.pxi"
 include "direct.pxi"
 include "winograd.pxi"

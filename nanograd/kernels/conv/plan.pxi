@@ -107,23 +107,24 @@ cdef class Job:
     """Tasks that threads can do in any order, each with a buffer of `room` floats."""
 
     cdef Py_ssize_t room
+    cdef float* buffers
 
     cdef void do(self, Py_ssize_t task, float* buffer) noexcept nogil:
         pass
 
     @cython.final
     cdef int run(self, Py_ssize_t tasks, int threads) except -1:
-        cdef Py_ssize_t task, room = round_up(self.room, 16)
-        cdef ndarray buffers = scratch(threads * room)
-        cdef float* first = floats(buffers)
-        check_room_for_prange()
-        # Handing tasks out a few at a time lets a fast core make up for a slow or shared one.
-        for task in prange(
-            tasks, nogil=True, num_threads=threads, schedule="dynamic",
-            chunksize=1 + tasks // (32 * threads),
-        ):
-            self.do(task, first + threadid() * room)
+        cdef ndarray buffers = scratch(threads * round_up(self.room, 16))
+        self.buffers = floats(buffers)
+        with nogil:
+            share_out(do_tasks, <void*>self, tasks, threads)
         return 0
+
+
+cdef void do_tasks(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
+    cdef Py_ssize_t task
+    for task in range(first, last):
+        (<Job>job).do(task, (<Job>job).buffers + thread * round_up((<Job>job).room, 16))
 
 
 cdef Py_ssize_t channel_share(

@@ -101,7 +101,7 @@ cdef inline bint suits_blas(
     return (col == 1 and row >= cols) or (row == 1 and col >= rows)
 
 
-cdef void multiply_blocks(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void multiply_blocks(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Blocks* p = <Blocks*>job
     cdef Py_ssize_t block, i, j, rows, cols, across = ceil_div(p.n, p.cols)
     cdef (char*)[3] matrices

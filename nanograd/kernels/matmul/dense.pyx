@@ -10,11 +10,11 @@ from numpy cimport ndarray, npy_intp
 
 from nanograd.kernels.matmul.gemm cimport PACKING_SPACE, gemm
 from nanograd.kernels.runtime.shared cimport (
-    allocate, borrow, check_shape, empty_like, float_array, floats, give_back, scratch, share_out,
-    strided_array, threads_for,
+    allocate, borrow, check_shape, empty_like, float_array, floats, give_back, release_gil,
+    retake_gil, scratch, share_out, strided_array, threads_for,
 )
 from nanograd.kernels.vec cimport (
-    LANES, ceil_div, load_upto, round_up, splat, store, store_upto, vec,
+    LANES, ceil_div, load_upto, prefetch, round_up, splat, store, store_upto, vec,
 )
 from nanograd.kernels.simd.activations cimport IDENTITY, SIGMOID, activate, activation_gradient
 
@@ -29,8 +29,7 @@ cdef struct Batch:
     const float* b
     float* c
     float* space
-    Py_ssize_t count
-    int ndim, threads, threads_each
+    int ndim, threads_each
     bint blas
     npy_intp[64] shape, a_step, b_step
 
@@ -56,10 +55,9 @@ cdef inline void multiply_plainly(
             c[i * p.n + j] = total
 
 
-cdef void multiply_each(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void multiply_each(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Batch* p = <Batch*>job
     cdef Py_ssize_t i, axis, rest, a_at, b_at
-    cdef Py_ssize_t thread = ceil_div(first * p.threads, p.count)  # no two runs get the same
     for i in range(first, last):
         rest, a_at, b_at = i, 0, 0
         for axis in reversed(range(p.ndim)):
@@ -117,10 +115,11 @@ def matmul(left, right):
             return out
     cdef int threads = threads_for(count * (work(p.m, p.n, p.k) + 1000))
     p.threads_each = 1 if count % threads == 0 or count > 4 * threads else threads
-    p.count, p.threads, p.space = count, threads, borrow(threads * PACKING_SPACE)
+    p.space = borrow(threads * PACKING_SPACE)
     p.blas = hold_blas(p.m, p.n, p.k)
-    with nogil:
-        share_out(multiply_each, &p, count, threads // p.threads_each)
+    cdef void* python = release_gil(count * work(p.m, p.n, p.k))
+    share_out(multiply_each, &p, count, threads // p.threads_each)
+    retake_gil(python)
     release_blas(p.blas)
     give_back(p.space)
     return out
@@ -153,12 +152,13 @@ def dense_forward(x_, weight_, bias_, int activation):
     cdef int threads = threads_for(work(rows, outputs, inputs))
     cdef float* space = borrow(threads * PACKING_SPACE)
     cdef bint blas = hold_blas(rows, outputs, inputs)
-    with nogil:
-        product(
-            blas, rows, outputs, inputs, floats(x), inputs, 1,
-            floats(weight), stride(weight, 1), stride(weight, 0), floats(y),
-            False, floats(bias), activation, threads, space,
-        )
+    cdef void* python = release_gil(work(rows, outputs, inputs))
+    product(
+        blas, rows, outputs, inputs, floats(x), inputs, 1,
+        floats(weight), stride(weight, 1), stride(weight, 0), floats(y),
+        False, floats(bias), activation, threads, space,
+    )
+    retake_gil(python)
     release_blas(blas)
     give_back(space)
     return y

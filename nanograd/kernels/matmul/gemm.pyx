@@ -6,7 +6,8 @@ A multiply-add takes less time than fetching its two operands, so speed comes fr
   broadcasts a few numbers of A, and does a multiply-add for every pair of them.
 - A block of B is first copied ("packed") into the order in which the tiles read it. The block
   stays in the L2 cache while every row of A passes over it.
-- Threads take separate rectangles of C, so they never wait for each other or share a sum.
+- Threads take separate rectangles of C, so they never share a sum. A rectangle is cut into slices,
+  and a thread that is done takes over slices of a slower one.
 
 With few rows or columns there is nothing to reuse, and thin.pxi takes over.
 """
@@ -42,16 +43,22 @@ cdef struct Product:
     bint accumulate
     const float* bias
     int activation
-    float* space  # this thread's own: B_BLOCK floats, then A_ROWS * DEPTH
+    float* space  # this thread's own: B_BLOCK floats, then A_ROWS * DEPTH, then a Held
+
+cdef struct Held:  # the block of B that a thread packed last
+    const float* data
+    Py_ssize_t k, n
 
 cdef struct Plan:
     Product whole
     void (*method)(const Product*, Py_ssize_t) noexcept nogil
     Py_ssize_t depth
     Py_ssize_t rows, cols  # of one thread's rectangle
+    Py_ssize_t slices, slice_rows, slice_cols
 
 include "tiles.pxi"
 include "thin.pxi"
+include "splitting.pxi"
 
 
 cdef inline Product part(
@@ -80,27 +87,42 @@ cdef inline Product terms(const Product* whole, Py_ssize_t start, Py_ssize_t cou
     return p
 
 
+cdef inline Held* held(float* space) noexcept nogil:
+    return <Held*>(space + PACKING_SPACE) - 1
+
+
+cdef inline bint reads_in_place(const Product* p, Py_ssize_t depth) noexcept nogil:
+    """Packing B is wasted if it is used once or twice, or if its lines need not be brought closer.
+
+    A tile that reads four whole cache lines of a row is as quick when the rows lie apart.
+    """
+    cdef bint aligned = p.b.row % 16 == 0 and <size_t>p.b.data % 64 == 0
+    cdef bint whole_lines = TILE_COLS >= 64 and (aligned or p.m <= 64)
+    return p.b.col == 1 and (
+        p.m <= FEW_ROWS or 0 <= p.b.row * depth <= (2 * B_BLOCK if whole_lines else 4096)
+    )
+
+
 cdef void by_tiles(const Product* whole, Py_ssize_t depth) noexcept nogil:
     cdef Py_ssize_t j = 0, start, cols = whole.n
     cdef Product columns, block
-    # Packing B is wasted if it is used once or twice, or is already compact.
-    cdef bint in_place = whole.b.col == 1 and (
-        whole.m <= FEW_ROWS or 0 <= whole.b.row * depth <= 4096
-    )
-    if in_place and whole.n >= TILE_COLS:
+    if reads_in_place(whole, depth) and whole.n >= TILE_COLS:
         j = whole.n - whole.n % TILE_COLS  # a ragged edge is packed all the same
         columns = part(whole, 0, whole.m, 0, j)
         for start from 0 <= start < whole.k by depth:
             block = terms(&columns, start, depth)
             multiply_block(&block, TILE_COLS)
-    if cols * depth > B_BLOCK - TILE_COLS * depth:
+    if round_up(cols, TILE_COLS) * depth > B_BLOCK:
         cols = even_split(cols, B_BLOCK // depth // TILE_COLS * TILE_COLS, TILE_COLS)
     cdef float* packed = whole.space
+    cdef Held* last = held(whole.space)
     while j < whole.n:
         columns = part(whole, 0, whole.m, j, cols)
         for start from 0 <= start < whole.k by depth:
             block = terms(&columns, start, depth)
-            pack_b(block.b, block.k, block.n, packed)
+            if last.data != block.b.data or last.k != block.k or last.n != block.n:
+                pack_b(block.b, block.k, block.n, packed)
+                last[0] = Held(block.b.data, block.k, block.n)
             block.b = Matrix(packed, TILE_COLS, 1)
             multiply_block(&block, block.k * TILE_COLS)
         j += cols
@@ -129,33 +151,6 @@ cdef void choose_method(Plan* plan) noexcept nogil:
         plan.method, plan.depth = by_tiles, even_split(p.k, DEPTH, LANES)
 
 
-cdef void choose_rectangles(Plan* plan, int threads) noexcept nogil:
-    """Cut C into a rectangle per thread, so that the largest costs least, packing included."""
-    cdef Py_ssize_t down, rows, cols, cost, least = -1
-    cdef Py_ssize_t row_unit = TILE_COLS if plan.method == by_transposing else 2
-    cdef Py_ssize_t a_cost = 4 if plan.whole.a.col == 1 else 8  # multiply-adds per element
-    cdef Py_ssize_t b_cost = 6 if plan.whole.b.col == 1 else 12
-    plan.rows, plan.cols = plan.whole.m, plan.whole.n
-    for down in range(1, threads + 1):
-        rows = min(plan.whole.m, round_up(ceil_div(plan.whole.m, down), row_unit))
-        cols = round_up(ceil_div(plan.whole.n, threads // down), TILE_COLS)
-        cost = rows * cols + b_cost * cols + a_cost * rows
-        if cols < plan.whole.n:  # the kernels before and after this one give each thread rows
-            cost += 16 * rows * cols // plan.whole.k
-        if least < 0 or cost <= least:
-            least, plan.rows, plan.cols = cost, rows, cols
-
-
-cdef void run_rectangles(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
-    cdef Plan* plan = <Plan*>job
-    cdef Py_ssize_t i, across = ceil_div(plan.whole.n, plan.cols)
-    cdef Product p
-    for i in range(first, last):
-        p = part(&plan.whole, i // across * plan.rows, plan.rows, i % across * plan.cols, plan.cols)
-        p.space += i * PACKING_SPACE  # there are no more rectangles than threads
-        plan.method(&p, plan.depth)
-
-
 cdef void gemm(
     Py_ssize_t m, Py_ssize_t n, Py_ssize_t k,
     const float* a, Py_ssize_t a_row, Py_ssize_t a_col,
@@ -165,6 +160,7 @@ cdef void gemm(
 ) noexcept nogil:
     cdef Plan plan
     cdef float zero = 0
+    cdef Py_ssize_t thread, rectangles
     if m == 0 or n == 0:
         return
     if n == 1 < m and c_row == 1 and not bias:  # a column lies in memory as a row does
@@ -181,11 +177,15 @@ cdef void gemm(
         plan.whole.k = 1
         plan.whole.a = plan.whole.b = Matrix(&zero, 0, 0)
     choose_method(&plan)
+    for thread in range(threads):
+        held(space + thread * PACKING_SPACE).k = 0
     if threads == 1:
         plan.method(&plan.whole, plan.depth)
     else:
         choose_rectangles(&plan, threads)
-        share_out(run_rectangles, &plan, ceil_div(m, plan.rows) * ceil_div(n, plan.cols), threads)
+        choose_slices(&plan)
+        rectangles = ceil_div(m, plan.rows) * ceil_div(n, plan.cols)
+        share_out(run_slices, &plan, rectangles * plan.slices, threads)
 
 
 def multiply_adds(Py_ssize_t steps):

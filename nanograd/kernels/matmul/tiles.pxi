@@ -78,8 +78,12 @@ cdef inline void row_of_tiles(int rows, const Product* p, Py_ssize_t panel_step)
     cdef const float* b = p.b.data
     cdef Py_ssize_t j
     for j from 0 <= j < p.n by TILE_COLS:
-        if 2 * (p.n - j) <= TILE_COLS:
-            tile(rows, TILE_VECS // 2, 1, p, b, p.b.row, j)
+        if p.n - j <= LANES:
+            tile(rows, 1, 1, p, b, p.b.row, j)
+        elif TILE_VECS > 2 and p.n - j <= 2 * LANES:
+            tile(rows, 2, 1, p, b, p.b.row, j)
+        elif TILE_VECS > 3 and p.n - j <= 3 * LANES:
+            tile(rows, 3, 1, p, b, p.b.row, j)
         elif rows == TILE_ROWS and TILE_VECS == 2 and p.b.row == TILE_COLS:
             # The usual case. With so narrow a tile, counting the steps is a cost worth halving.
             tile(rows, TILE_VECS, 2, p, b, TILE_COLS, j)
@@ -166,7 +170,8 @@ cdef void pack_b(Matrix b, Py_ssize_t k, Py_ssize_t n, float* packed) noexcept n
                 for step in range(first, min(first + 8, k)):
                     source = b.data + step * b.row + j
                     target = packed + j * k + step * TILE_COLS
-                    prefetch(source + 8 * b.row)
+                    for v from 0 <= v < TILE_COLS by 16:
+                        prefetch(source + 8 * b.row + v)
                     for v from 0 <= v < TILE_COLS by LANES:
                         store(target + v, load_upto(source + v, n - j - v))
         return

@@ -195,13 +195,22 @@ cdef void group_backward(const Norm* n, Py_ssize_t task) noexcept nogil:
 
 ctypedef void (*Task)(const Norm*, Py_ssize_t) noexcept nogil
 
+cdef struct Tasks:
+    Task task
+    const Norm* n
+    Py_ssize_t step
+
+
+cdef void run_each(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
+    cdef Tasks* p = <Tasks*>job
+    cdef Py_ssize_t i
+    for i in range(first, last):
+        p.task(p.n, i * p.step)
+
 
 cdef int run(Task task, const Norm* n, Py_ssize_t count, Py_ssize_t step) except -1:
-    cdef int threads = threads_for(16.0 * n.images * n.channels * n.pixels)
-    cdef Py_ssize_t i
-    check_room_for_prange()
-    for i in prange(ceil_div(count, step), nogil=True, num_threads=threads, schedule="guided"):
-        task(n, i * step)
+    cdef Tasks tasks = Tasks(task, n, step)
+    run_tasks(run_each, &tasks, ceil_div(count, step), 16.0 * n.images * n.channels * n.pixels)
     return 0
 
 

@@ -8,8 +8,8 @@ from libc.string cimport memset
 from numpy cimport ndarray
 
 from nanograd.kernels.runtime.shared cimport (
-    check_room_for_prange, check_shape, empty, empty_like, float_array, floats, shaped, threads_for,
-    zeros,
+    check_room_for_prange, check_shape, empty, empty_like, float_array, floats, run_tasks, shaped,
+    threads_for, zeros,
 )
 from nanograd.kernels.vec cimport (
     LANES, ceil_div, first_lanes, keep, lane_sum, load, load_upto, prefetch, round_up, splat, store,

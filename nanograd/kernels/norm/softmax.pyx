@@ -74,7 +74,7 @@ cdef inline float weighted_sum(const float* x, const float* weights, Py_ssize_t 
     return <float>total
 
 
-cdef void forward_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void forward_rows(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Rows* p = <Rows*>job
     cdef Py_ssize_t i, j, n = p.n
     cdef const float* x
@@ -94,7 +94,7 @@ cdef void forward_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept no
                 store_upto(y + j, load_upto(y + j, n - j) * factor, n - j)
 
 
-cdef void backward_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void backward_rows(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Rows* p = <Rows*>job
     cdef Py_ssize_t i, j, at, n = p.n
     cdef vec total, y, grad
@@ -143,7 +143,7 @@ cdef struct Examples:
     float* out
 
 
-cdef void loss_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void loss_rows(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Examples* p = <Examples*>job
     cdef Py_ssize_t i, start, stop, n = p.classes
     cdef float* tops = p.normalizers
@@ -161,7 +161,7 @@ cdef void loss_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil
                 p.out[i] = log_sums[2 * i] - (p.logits[i * n + p.labels[i]] - tops[2 * i])
 
 
-cdef void gradient_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void gradient_rows(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Examples* p = <Examples*>job
     cdef Py_ssize_t i, j, n = p.classes
     cdef float* out

@@ -67,7 +67,7 @@ cdef inline void backward_band(Columns p, Py_ssize_t start, Py_ssize_t width) no
             store_upto(p.out + at + j, grad, width - j)
 
 
-cdef void each_band(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void each_band(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Columns p = (<Columns*>job)[0]
     cdef Py_ssize_t task, column, start, width, bands = ceil_div(p.inner, BAND * LANES)
     for task in range(first, last):

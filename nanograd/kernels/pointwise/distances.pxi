@@ -52,7 +52,7 @@ cdef inline void pair_tile(
                 store_upto(p.out + at, total[i][j] + d, room - j * LANES)
 
 
-cdef void pair_rows(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void pair_rows(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Pairs p = (<Pairs*>job)[0]
     cdef vec[DEEP * WIDE] block  # of `right`, which every tile in a column reads
     cdef Py_ssize_t start, column, row, j, k

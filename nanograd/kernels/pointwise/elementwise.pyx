@@ -29,14 +29,14 @@ include "strides.pxi"
 
 cdef enum:
     # Those before F_SQRT take so few instructions that memory sets their pace.
-    F_ADD, F_SUB, F_MUL, F_DIV, F_MAXIMUM, F_MINIMUM, F_SCALED_MUL, F_NEG, F_ABS, F_RELU, F_CLAMP,
-    F_HARDSIGMOID, F_HARDSWISH, F_WINS, F_HUBER, F_WHERE, F_ABS_BACKWARD, F_RELU_BACKWARD,
+    F_ADD, F_SUB, F_MUL, F_DIV, F_COPY, F_MAXIMUM, F_MINIMUM, F_SCALED_MUL, F_NEG, F_ABS, F_RELU,
+    F_CLAMP, F_HARDSIGMOID, F_HARDSWISH, F_WINS, F_HUBER, F_WHERE, F_ABS_BACKWARD, F_RELU_BACKWARD,
     F_CLAMP_BACKWARD, F_HARDTANH_BACKWARD, F_HARDSIGMOID_BACKWARD, F_HARDSWISH_BACKWARD,
     F_MAXIMUM_BACKWARD, F_HUBER_BACKWARD, F_DIVISOR_BACKWARD, F_SQUARED_ERROR,
     F_SQRT, F_EXP, F_LOG, F_LOG1P, F_ERF, F_TANH, F_SIGMOID, F_LEAKY_RELU, F_ELU, F_SOFTPLUS,
     F_SILU, F_GELU, F_GELU_TANH, F_LOGISTIC_LOSS, F_LOGISTIC_LOSS_SLOPE, F_TANH_BACKWARD,
     F_SIGMOID_BACKWARD, F_LEAKY_RELU_BACKWARD, F_ELU_BACKWARD, F_SOFTPLUS_BACKWARD,
-    F_SILU_BACKWARD, F_GELU_BACKWARD, F_GELU_TANH_BACKWARD
+    F_SILU_BACKWARD, F_GELU_BACKWARD, F_GELU_TANH_BACKWARD, F_LOG_LOSS, F_LOG_LOSS_BACKWARD
 
 cdef dict UNARY = {
     "neg": F_NEG, "abs": F_ABS, "sqrt": F_SQRT, "exp": F_EXP, "log": F_LOG, "log1p": F_LOG1P,
@@ -48,7 +48,7 @@ cdef dict UNARY = {
 cdef dict BINARY = {
     "add": F_ADD, "sub": F_SUB, "mul": F_MUL, "div": F_DIV, "maximum": F_MAXIMUM,
     "minimum": F_MINIMUM, "scaled_mul": F_SCALED_MUL, "wins": F_WINS, "huber": F_HUBER,
-    "squared_error": F_SQUARED_ERROR,
+    "squared_error": F_SQUARED_ERROR, "log_loss": F_LOG_LOSS,
     "logistic_loss": F_LOGISTIC_LOSS, "logistic_loss_slope": F_LOGISTIC_LOSS_SLOPE,
     "abs_backward": F_ABS_BACKWARD, "tanh_backward": F_TANH_BACKWARD,
     "sigmoid_backward": F_SIGMOID_BACKWARD, "relu_backward": F_RELU_BACKWARD,
@@ -61,7 +61,7 @@ cdef dict BINARY = {
 # A backward function takes a, b and the gradient of y. It gives that of a, or of the divisor.
 cdef dict TERNARY = {
     "where": F_WHERE, "maximum_backward": F_MAXIMUM_BACKWARD, "huber_backward": F_HUBER_BACKWARD,
-    "divisor_backward": F_DIVISOR_BACKWARD,
+    "divisor_backward": F_DIVISOR_BACKWARD, "log_loss_backward": F_LOG_LOSS_BACKWARD,
 }
 
 
@@ -130,13 +130,16 @@ cdef void evaluate(
 ) noexcept nogil:
     cdef Py_ssize_t i
     # The processor overlaps several short chains of operations, but not long ones. So the longest
-    # functions take two loops, and the first leaves an exponential in y.
+    # functions take two loops, and the first leaves a part of the work in y.
     if f in (F_SIGMOID, F_SOFTPLUS, F_LOGISTIC_LOSS):
         for i in range(n):
             y[i] = decay(setting * a[i] if f == F_SOFTPLUS else a[i])
     elif f in (F_GELU, F_GELU_BACKWARD):
         for i in range(n):
             y[i] = bell(a[i])
+    elif f == F_LOG_LOSS:
+        for i in range(n):
+            y[i] = -b[i] * at_least(vlog(a[i]), splat(-100))
 
     if f == F_NEG:
         for i in range(n):
@@ -234,6 +237,12 @@ cdef void evaluate(
     elif f == F_LOGISTIC_LOSS_SLOPE:
         for i in range(n):
             y[i] = logistic_loss_slope(a[i], b[i])
+    elif f == F_LOG_LOSS:
+        for i in range(n):
+            y[i] -= (splat(1) - b[i]) * at_least(vlog1p(-a[i]), splat(-100))
+    elif f == F_LOG_LOSS_BACKWARD:
+        for i in range(n):
+            y[i] = c[i] * (a[i] - b[i]) / at_least(a[i] * (splat(1) - a[i]), splat(1e-12))
     elif f == F_DIVISOR_BACKWARD:
         for i in range(n):
             y[i] = -(c[i] / b[i]) * (a[i] / b[i])
@@ -293,13 +302,15 @@ cdef struct Job:
     int f, arity
     float setting, second
     Layout[3] operands
-    float* out
+    Layout out
     Py_ssize_t size
 
 
-cdef void run_chunks(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void run_chunks(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Job* p = <Job*>job
-    cdef float[3][CHUNK] buffers
+    cdef float[4][CHUNK] buffers
+    cdef float* y
+    cdef bint gaps = p.out.ndim > 1 or p.out.strides[0] != 1
     cdef vec[4] tails
     cdef (const float*)[3] x
     cdef Py_ssize_t start, count, whole, k
@@ -307,12 +318,16 @@ cdef void run_chunks(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogi
     for start from first * CHUNK <= start < last * CHUNK by CHUNK:
         count = min(<Py_ssize_t>CHUNK, p.size - start)
         whole = count - count % LANES
+        y = &buffers[3][0] if gaps else <float*>p.out.data + start
         for k in range(p.arity):  # one number fills its buffer once
             if x[k] == NULL or p.operands[k].ndim > 1 or p.operands[k].strides[0] != 0:
                 x[k] = fetch(&p.operands[k], start, count, buffers[k])
+        if p.f == F_COPY:
+            move(&p.out, start, count, <float*>x[0], True)
+            continue
         evaluate(
             p.f, <unaligned_vec*>x[0], <unaligned_vec*>x[1], <unaligned_vec*>x[2],
-            splat(p.setting), splat(p.second), <unaligned_vec*>(p.out + start), count // LANES,
+            splat(p.setting), splat(p.second), <unaligned_vec*>y, count // LANES,
         )
         if whole < count:
             for k in range(p.arity):
@@ -321,7 +336,9 @@ cdef void run_chunks(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogi
                 p.f, &tails[0], &tails[1], &tails[2], splat(p.setting), splat(p.second),
                 &tails[3], 1,
             )
-            store_upto(p.out + start + whole, tails[3], count - whole)
+            store_upto(y + whole, tails[3], count - whole)
+        if gaps:
+            move(&p.out, start, count, y, True)
 
 
 cdef ndarray readable(ndarray x):
@@ -335,7 +352,8 @@ cdef ndarray readable(ndarray x):
 cdef ndarray run(int f, ndarray out, ndarray a, ndarray b, ndarray c, float setting, float second):
     cdef Job p
     p.f, p.arity, p.setting, p.second = f, 1 + (b is not None) + (c is not None), setting, second
-    p.out, p.size = floats(out), cnp.PyArray_SIZE(out)
+    p.size = cnp.PyArray_SIZE(out)
+    describe(&p.out, out, out.ndim, out.shape)
     a = readable(a)
     describe(&p.operands[0], a, out.ndim, out.shape)
     if b is not None:
@@ -388,17 +406,4 @@ def ternary(str name, first, middle, last, float setting=0, float second=0):
     return run(TERNARY[name], broadcast_result(a, b, c), a, b, c, setting, second)
 
 
-def update(str name, ndarray a, ndarray b):
-    """a += b and its kin, for b of a's shape or one number. False if the kernel cannot do it."""
-    if not (
-        cnp.PyArray_TYPE(a) == cnp.PyArray_TYPE(b) == cnp.NPY_FLOAT32
-        and cnp.PyArray_ISCARRAY(a) and cnp.PyArray_ISCARRAY_RO(b)
-        and (b.ndim == 0 or cnp.PyArray_SAMESHAPE(a, b))
-        and F_ADD <= <int>BINARY[name] <= F_DIV
-    ):
-        return False
-    cdef Py_ssize_t a_size = cnp.PyArray_SIZE(a), b_size = cnp.PyArray_SIZE(b)
-    if floats(a) < floats(b) + b_size and floats(b) < floats(a) + a_size:  # they overlap
-        return False
-    run(BINARY[name], a, a, b, None, 0, 0)
-    return True
+include "in_place.pxi"

@@ -107,7 +107,7 @@ cdef inline Py_ssize_t share_start(Py_ssize_t size, Py_ssize_t share) noexcept n
     return min(size, ceil_div(size, 256) * share // SHARES * 256)
 
 
-cdef void update_shares(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void update_shares(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     """A thread takes its share of every parameter: the part of the gradient that it computed."""
     cdef Job* p = <Job*>job
     cdef Py_ssize_t i, start, stop

@@ -144,7 +144,7 @@ cdef inline void reduce_blocks(int kind, Pass p, Py_ssize_t first, Py_ssize_t la
                 block, outer = 0, outer + 1
 
 
-cdef void run_pass(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void run_pass(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Pass* p = <Pass*>job
     if p.kind == SUM:
         reduce_blocks(SUM, p[0], first, last)

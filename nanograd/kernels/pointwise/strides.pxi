@@ -62,8 +62,25 @@ cdef inline void copy_rows(
                 out[i * run + j] = source[i * down + j * step]
 
 
-cdef void gather(const Layout* x, Py_ssize_t start, Py_ssize_t count, float* out) noexcept nogil:
-    """Copy `count` elements, from the one numbered `start` in row-major order."""
+cdef void put_rows(
+    const Layout* x, Py_ssize_t at, Py_ssize_t rows, Py_ssize_t run, const float* values
+) noexcept nogil:
+    """The reverse of copy_rows."""
+    cdef Py_ssize_t i, j, step = x.strides[x.ndim - 1], down = x.strides[max(x.ndim - 2, 0)]
+    cdef float* target = <float*>x.data + at
+    for i in range(rows):
+        if step == 1:
+            for j from 0 <= j < run by LANES:
+                store_upto(target + i * down + j, load_upto(values + i * run + j, run - j), run - j)
+        else:
+            for j in range(run):
+                target[i * down + j * step] = values[i * run + j]
+
+
+cdef void move(
+    const Layout* x, Py_ssize_t start, Py_ssize_t count, float* out, bint back
+) noexcept nogil:
+    """Copy `count` elements to `out`, or `back`, from number `start` in row-major order on."""
     cdef npy_intp[64] index
     cdef int axis, last = x.ndim - 1
     cdef Py_ssize_t run, rows, at = 0
@@ -75,7 +92,10 @@ cdef void gather(const Layout* x, Py_ssize_t start, Py_ssize_t count, float* out
         run, rows = min(count, x.shape[last] - index[last]), 1
         if last and run == x.shape[last]:
             rows = min(count // run, x.shape[last - 1] - index[last - 1])
-        copy_rows(x, at, rows, run, out)
+        if back:
+            put_rows(x, at, rows, run, out)
+        else:
+            copy_rows(x, at, rows, run, out)
         out += rows * run
         count -= rows * run
         if count == 0:
@@ -98,7 +118,7 @@ cdef inline const float* fetch(
     """A pointer to `count` consecutive elements: into x if they lie so there, else to a copy."""
     if x.ndim == 1 and x.strides[0] == 1 and not x.is_mask:
         return <const float*>x.data + start
-    gather(x, start, count, buffer)
+    move(x, start, count, buffer, False)
     return buffer
 
 
@@ -112,12 +132,13 @@ cdef struct Copy:
     int along  # the axis on which x is contiguous
 
 
-cdef void copy_chunks(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void copy_chunks(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     cdef Copy* p = <Copy*>job
-    gather(&p.x, first * CHUNK, min(last * CHUNK, p.size) - first * CHUNK, p.out + first * CHUNK)
+    cdef Py_ssize_t start = first * CHUNK
+    move(&p.x, start, min(last * CHUNK, p.size) - start, p.out + start, False)
 
 
-cdef void copy_transposing(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+cdef void copy_transposing(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
     """Each task copies PATCH positions of the axis `along`, for the whole last axis."""
     cdef Copy* p = <Copy*>job
     cdef int axis, end = p.x.ndim - 1

@@ -7,11 +7,16 @@ cdef int threads_for(double work) noexcept nogil
 # Call it between a kernel's last allocation and its prange, which aborts if memory has run out.
 cdef int check_room_for_prange() except -1
 
-# Do tasks 0 to count - 1, giving each thread one run of them: task(job, first, last).
-ctypedef void (*Task)(void* job, Py_ssize_t first, Py_ssize_t last) noexcept nogil
+# Do tasks 0 to count - 1, some at a time: task(job, first, last, thread). Which go together
+# differs from call to call. `thread` is below `threads`, and says whose working memory to use.
+ctypedef void (*Task)(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil
 cdef void share_out(Task task, void* job, Py_ssize_t count, int threads) noexcept nogil
 
-# The two together, for a caller with the GIL. It is let go unless the work is too brief for that.
+# `with nogil`, but only if the work lasts long enough to pay. Touch no Python object in between.
+cdef void* release_gil(double work) noexcept
+cdef void retake_gil(void* python) noexcept
+
+# All of these together, for a caller with the GIL.
 cdef void run_tasks(Task task, void* job, Py_ssize_t count, double work) noexcept
 
 # New C-contiguous arrays with undefined contents. `empty` takes a shape tuple.

@@ -31,4 +31,5 @@ def instruction_sets():
 include "memory.pxi"
 include "thread_start.pxi"
 include "team.pxi"
+include "sharing.pxi"
 include "arguments.pxi"

@@ -91,21 +91,3 @@ cdef int threads_for(double work) noexcept nogil:
     if adaptive and now > last_review + REVIEW_EVERY:
         review_team(now)
     return start_team(team)
-
-
-cdef void share_out(Task task, void* job, Py_ssize_t count, int threads) noexcept nogil:
-    cdef int t
-    if threads > 1 and count > 1:
-        for t in prange(threads, num_threads=threads, schedule="static"):
-            if count * t // threads < count * (t + 1) // threads:
-                task(job, count * t // threads, count * (t + 1) // threads)
-    elif count > 0:
-        task(job, 0, count)
-
-
-cdef void run_tasks(Task task, void* job, Py_ssize_t count, double work) noexcept:
-    if work < WORK_WORTH_THE_GIL:
-        share_out(task, job, count, 1)
-        return
-    with nogil:
-        share_out(task, job, count, threads_for(work))

@@ -21,9 +21,11 @@ cdef struct Attention:
     Py_ssize_t padded  # floats in a row of a block's weights
     float scale
     bint causal
-
-cdef struct Gradients:
-    Stack out, q, k, v, mask
+    Stack out           # in the backward pass, its gradient
+    Stack dq, dk, dv, dmask
+    Py_ssize_t parts    # tasks that share a head
+    Py_ssize_t room     # floats of `memory` for each thread
+    float* memory
 
 
 cdef Stack stack(ndarray x) noexcept:
@@ -143,11 +145,10 @@ cdef void drop(
                 x[i * a.padded + j] *= kept.data[(first + i) * kept.row + j * kept.column]
 
 
-cdef void attend(
-    const Attention* a, Py_ssize_t head, Py_ssize_t part, Py_ssize_t parts, Matrix out, float* work
-) noexcept nogil:
+cdef void attend(const Attention* a, Py_ssize_t head, Py_ssize_t part, float* work) noexcept nogil:
     """The output for one head's blocks number part, part + parts, part + 2 * parts, ..."""
     cdef Py_ssize_t rows, n, first = part * BLOCK, width = a.value_width
+    cdef Matrix out = head_of(a.out, head)
     cdef float* keys = work + BLOCK * a.padded
     cdef float* values = keys + packed_size(a.key_width, a.keys)
     pack(transposed(head_of(a.k, head)), a.key_width, a.keys, a.scale, keys)
@@ -160,7 +161,22 @@ cdef void attend(
             rows, width, n, Matrix(work, a.padded, 1), values, a.keys,
             from_row(out, first).data, out.row, False,
         )
-        first += parts * BLOCK
+        first += a.parts * BLOCK
+
+
+cdef void attend_each(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
+    cdef const Attention* a = <Attention*>job
+    cdef Py_ssize_t task
+    for task in range(first, last):
+        attend(a, task // a.parts, task % a.parts, a.memory + thread * a.room)
+
+
+cdef int run_heads(Task task, Attention* a, int threads) except -1:
+    cdef ndarray memory = scratch(threads * a.room)
+    a.memory = floats(memory)
+    with nogil:
+        share_out(task, a, a.heads * a.parts, threads)
+    return 0
 
 
 def attention_forward(q, k, v, mask, kept, float scale, bint causal):
@@ -169,18 +185,11 @@ def attention_forward(q, k, v, mask, kept, float scale, bint causal):
     operands = describe(&a, q, k, v, mask, kept, scale, causal)
     cdef ndarray out = laid_out_like(operands[0], a.value_width)
     cdef int threads = attention_threads(&a)
-    cdef Py_ssize_t task, head
-    cdef Py_ssize_t parts = threads if a.heads % threads and a.queries > 2 * BLOCK else 1
-    cdef Py_ssize_t size = (
+    a.out, a.parts = stack(out), threads if a.heads % threads and a.queries > 2 * BLOCK else 1
+    a.room = (
         BLOCK * a.padded + packed_size(a.key_width, a.keys) + packed_size(a.keys, a.value_width)
     )
-    cdef ndarray memory = scratch(threads * size)
-    cdef float* work = floats(memory)
-    cdef Stack outs = stack(out)
-    check_room_for_prange()
-    for task in prange(a.heads * parts, nogil=True, num_threads=threads, schedule="static"):
-        head = task // parts
-        attend(&a, head, task % parts, parts, head_of(outs, head), work + threadid() * size)
+    run_heads(attend_each, &a, threads)
     return out
 
 
@@ -195,11 +204,9 @@ cdef void softmax_row_backward(const float* weights, float* grad, Py_ssize_t n) 
         store(grad + j, load(weights + j) * (load(grad + j) - dot))
 
 
-cdef void attend_backward(
-    const Attention* a, Py_ssize_t head, const Gradients* of, float* work
-) noexcept nogil:
-    cdef Matrix grad = head_of(of.out, head), dmask = head_of(of.mask, head)
-    cdef Matrix dq = head_of(of.q, head), dk = head_of(of.k, head), dv = head_of(of.v, head)
+cdef void attend_backward(const Attention* a, Py_ssize_t head, float* work) noexcept nogil:
+    cdef Matrix grad = head_of(a.out, head), dmask = head_of(a.dmask, head)
+    cdef Matrix dq = head_of(a.dq, head), dk = head_of(a.dk, head), dv = head_of(a.dv, head)
     cdef Py_ssize_t first, rows, n, i, key_width = a.key_width, width = a.value_width
     cdef Matrix q = head_of(a.q, head), k = head_of(a.k, head)
     cdef Matrix weights = Matrix(work, a.padded, 1)
@@ -238,6 +245,15 @@ cdef void attend_backward(
         multiply(n, width, rows, transposed(weights), block, rows, dv.data, dv.row, True)
 
 
+cdef void attend_backward_each(
+    void* job, Py_ssize_t first, Py_ssize_t last, int thread
+) noexcept nogil:
+    cdef const Attention* a = <Attention*>job
+    cdef Py_ssize_t head
+    for head in range(first, last):
+        attend_backward(a, head, a.memory + thread * a.room)
+
+
 def attention_backward(grad, q, k, v, mask, kept, float scale, bint causal, bint of_mask):
     """The gradients of q, k and v, and that of the mask if `of_mask`, or else None."""
     cdef Attention a
@@ -247,15 +263,10 @@ def attention_backward(grad, q, k, v, mask, kept, float scale, bint causal, bint
     check_shape(grad, "grad", rows + (a.value_width,))
     dq, dk, dv = [laid_out_like(x, x.shape[x.ndim - 1]) for x in operands[:3]]
     dmask = zeros(rows + (a.keys,)) if of_mask else None
-    cdef Gradients of = Gradients(stack(grad), stack(dq), stack(dk), stack(dv), stack(dmask))
-    cdef int threads = attention_threads(&a)
-    cdef Py_ssize_t head, size = (
+    a.out, a.dq, a.dk, a.dv, a.dmask = stack(grad), stack(dq), stack(dk), stack(dv), stack(dmask)
+    a.parts, a.room = 1, (
         2 * BLOCK * a.padded + packed_size(a.key_width + a.value_width, a.keys)
         + packed_size(a.keys, a.key_width) + packed_size(BLOCK, max(a.key_width, a.value_width))
     )
-    cdef ndarray memory = scratch(threads * size)
-    cdef float* work = floats(memory)
-    check_room_for_prange()
-    for head in prange(a.heads, nogil=True, num_threads=threads, schedule="static"):
-        attend_backward(&a, head, &of, work + threadid() * size)
+    run_heads(attend_backward_each, &a, attention_threads(&a))
     return dq, dk, dv, dmask

@@ -92,6 +92,29 @@ cdef void store_edge(const float* total, Py_ssize_t n, float* c, bint accumulate
         store_upto(c + j, value + load_upto(c + j, n - j) if accumulate else value, n - j)
 
 
+cdef inline void column_of_tiles(
+    int panels, Py_ssize_t m, Py_ssize_t n, Py_ssize_t k, Matrix a, const float* b,
+    Py_ssize_t depth, float* c, Py_ssize_t c_row, bint accumulate,
+) noexcept nogil:
+    """Tiles of nearly equal height: 8 rows are 4 + 4, which is faster than 6 + 2."""
+    cdef Py_ssize_t i, rows, tiles = ceil_div(m, TILE_ROWS), height = m // tiles
+    for i in range(tiles):
+        rows = height + (i < m - tiles * height)
+        if rows == 6:
+            tile(6, panels, n, k, a, b, depth, c, c_row, accumulate)
+        elif rows == 5:
+            tile(5, panels, n, k, a, b, depth, c, c_row, accumulate)
+        elif rows == 4:
+            tile(4, panels, n, k, a, b, depth, c, c_row, accumulate)
+        elif rows == 3:
+            tile(3, panels, n, k, a, b, depth, c, c_row, accumulate)
+        elif rows == 2:
+            tile(2, panels, n, k, a, b, depth, c, c_row, accumulate)
+        else:
+            tile(1, panels, n, k, a, b, depth, c, c_row, accumulate)
+        a, c = from_row(a, rows), c + rows * c_row
+
+
 cdef void multiply(
     Py_ssize_t m, Py_ssize_t n, Py_ssize_t k, Matrix a, const float* b, Py_ssize_t depth,
     float* c, Py_ssize_t c_row, bint accumulate,
@@ -99,12 +122,7 @@ cdef void multiply(
     """c = a @ b, or c += a @ b, using the first k rows of panels that are `depth` rows deep."""
     if m == 0:
         return
-    # Tiles of nearly equal height: 8 rows are 4 + 4, which is faster than 6 + 2.
-    cdef Py_ssize_t tiles = ceil_div(m, TILE_ROWS), height = m // tiles
-    cdef Py_ssize_t i, j = 0, rows, taller_until = m % tiles * (height + 1)
-    cdef Matrix part
-    cdef const float* panel
-    cdef float* target
+    cdef Py_ssize_t j = 0
     # One or two rows need several panels at once to keep the multipliers busy.
     while m == 1 and j + 4 * PANEL <= n:
         tile(1, 4, 4 * PANEL, k, a, b + j * depth, depth, c + j, c_row, accumulate)
@@ -113,35 +131,8 @@ cdef void multiply(
         tile(2, 2, 2 * PANEL, k, a, b + j * depth, depth, c + j, c_row, accumulate)
         j += 2 * PANEL
     # With 32 registers, a tile of two panels reads less for each multiply-add.
-    while REGISTERS == 32 and height >= 4 and j + 2 * PANEL <= n:
-        i = 0
-        while i < m:
-            rows = height + (i < taller_until)
-            part, panel, target = from_row(a, i), b + j * depth, c + i * c_row + j
-            if rows == 6:
-                tile(6, 2, 2 * PANEL, k, part, panel, depth, target, c_row, accumulate)
-            elif rows == 5:
-                tile(5, 2, 2 * PANEL, k, part, panel, depth, target, c_row, accumulate)
-            else:
-                tile(4, 2, 2 * PANEL, k, part, panel, depth, target, c_row, accumulate)
-            i += rows
+    while REGISTERS == 32 and m > 2 and j + 2 * PANEL <= n:
+        column_of_tiles(2, m, 2 * PANEL, k, a, b + j * depth, depth, c + j, c_row, accumulate)
         j += 2 * PANEL
     for j from j <= j < n by PANEL:
-        panel = b + j * depth
-        i = 0
-        while i < m:
-            rows = height + (i < taller_until)
-            part, target = from_row(a, i), c + i * c_row + j
-            if rows == 6:
-                tile(6, 1, n - j, k, part, panel, depth, target, c_row, accumulate)
-            elif rows == 5:
-                tile(5, 1, n - j, k, part, panel, depth, target, c_row, accumulate)
-            elif rows == 4:
-                tile(4, 1, n - j, k, part, panel, depth, target, c_row, accumulate)
-            elif rows == 3:
-                tile(3, 1, n - j, k, part, panel, depth, target, c_row, accumulate)
-            elif rows == 2:
-                tile(2, 1, n - j, k, part, panel, depth, target, c_row, accumulate)
-            else:
-                tile(1, 1, n - j, k, part, panel, depth, target, c_row, accumulate)
-            i += rows
+        column_of_tiles(1, m, n - j, k, a, b + j * depth, depth, c + j, c_row, accumulate)

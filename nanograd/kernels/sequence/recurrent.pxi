@@ -39,6 +39,13 @@ cdef inline vec gate_input(
     return load_upto(gates + j, n) + load(r.bias_ih + j) + load(r.bias_hh + j)
 
 
+cdef inline void prefetch_gates(const Recurrence* r, const float* first) noexcept nogil:
+    """The next step's rows lie far away, and can arrive while this step's gates are computed."""
+    cdef Py_ssize_t gate
+    for gate in range(r.gate_count):
+        prefetch(first + gate * r.units)
+
+
 cdef inline vec flush(vec x) noexcept nogil:
     """A gradient that fades over many steps would end as a denormal, and those are slow."""
     return keep(~less(vabs(x), splat(FLT_MIN)), x)
@@ -67,6 +74,9 @@ cdef void forward_step(const Recurrence* r, Py_ssize_t t, Share s) noexcept nogi
         gates = r.gates + (t * r.batch + row) * width
         for j from s.first_unit <= j < s.end_unit by LANES:
             n, at = s.end_unit - j, row * units + j
+            prefetch_gates(r, gates + r.batch * width + j)
+            prefetch_to_write(h + per_step + at)
+            prefetch_to_write(memo + per_step + at)
             if r.cell == LSTM:
                 i = vsigmoid(gate_input(r, gates, j, n))
                 f = vsigmoid(gate_input(r, gates, units + j, n))
@@ -116,6 +126,10 @@ cdef void backward_step(const Recurrence* r, Py_ssize_t done, Share s) noexcept 
         for j from s.first_unit <= j < s.end_unit by LANES:
             n, at = s.end_unit - j, row * units + j
             now, first = t * per_step + at, (t * r.batch + row) * width + j
+            prefetch_gates(r, r.gates + first - r.batch * width)
+            prefetch_gates(r, r.d_ih + first - r.batch * width)
+            prefetch(r.grad + now - per_step)
+            prefetch(r.memo + now - 2 * per_step)
             dh = flush(load_upto(r.grad + now, n) + load_upto(r.dh + at, n))
             if r.cell == LSTM:
                 i, f = load_upto(r.gates + first, n), load_upto(r.gates + first + units, n)
@@ -153,8 +167,22 @@ cdef inline void store_gates(
         store_upto(out + gate * units, values[gate], n)
 
 
+cdef struct Pass:
+    const Recurrence* r
+    Step step
+    Py_ssize_t count, rows  # steps, and sequences in a task
+
+
+cdef void run_sequences(void* job, Py_ssize_t first, Py_ssize_t last, int thread) noexcept nogil:
+    cdef Pass* p = <Pass*>job
+    cdef Py_ssize_t t, row, end = min(last * p.rows, p.r.batch)
+    for row from first * p.rows <= row < end by 96:  # more rows at once would leave the cache
+        for t in range(p.count):
+            p.step(p.r, t, Share(row, min(row + 96, end), 0, p.r.units))
+
+
 cdef void run_steps(const Recurrence* r, Step step, Py_ssize_t count, int threads) noexcept nogil:
-    cdef Py_ssize_t t, part, parts, size, work = r.batch * r.gate_count * r.units * r.units
+    cdef Py_ssize_t t, part, size, work = r.batch * r.gate_count * r.units * r.units
     if r.batch < 4 * threads and threads > 1 and (r.batch < threads or work > 2e5):
         # With so few rows, reading a weight costs as much as several multiply-adds do.
         if threads_for(<double>work / r.batch * max(r.batch, 4)) > 1:
@@ -164,10 +192,8 @@ cdef void run_steps(const Recurrence* r, Step step, Py_ssize_t count, int thread
                     step(r, t, Share(0, r.batch, part * size, min((part + 1) * size, r.units)))
             return
         threads = 1
-    parts = threads * ceil_div(r.batch, threads * 96)  # more rows at once would leave the cache
-    for part in prange(parts, num_threads=threads, schedule="static"):
-        for t in range(count):
-            step(r, t, Share(r.batch * part // parts, r.batch * (part + 1) // parts, 0, r.units))
+    cdef Pass whole = Pass(r, step, count, min(ceil_div(r.batch, threads), <Py_ssize_t>TILE_ROWS))
+    share_out(run_sequences, &whole, ceil_div(r.batch, max(whole.rows, 1)), threads)
 
 
 cdef int measure(Recurrence* r, str cell, ndarray gates, ndarray weight) except -1:
