@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 from numpy import asarray, ndarray
 
 from nanograd.autograd.checking import user_op
-from nanograd.autograd.compiled.shortcuts import blank
+from nanograd.autograd.compiled.shortcuts import blank, frozen, has_shape, shapes_of
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.graph.layout import forward_in_memory_order
 from nanograd.autograd.graph.paths import leads_back
@@ -128,7 +128,7 @@ def run(op: Op, inputs: tuple[Any, ...]) -> Tensor:
         arrays.append(x._storage.read(x._view))
         needs.append(tracked)
         recorded |= tracked
-    op.needs = needs
+    op.needs = frozen(needs)
     for observer in observers:
         observer.op_started(op, inputs)
 
@@ -139,8 +139,7 @@ def run(op: Op, inputs: tuple[Any, ...]) -> Tensor:
         output = wrap(forward_in_memory_order(op, arrays))
 
     if recorded:
-        op.parents = [source_of(x) for x in inputs]
-        op.shapes = [array.shape for array in arrays]
+        op.parents, op.shapes = tuple([source_of(x) for x in inputs]), shapes_of(arrays)
         op.order, op.saved = next(clock), to_save(op.saves, inputs, output)
         output._node, output._requires_grad = op, True
     for observer in observers:
@@ -153,21 +152,22 @@ def source_of(x: Tensor) -> Node | None:
     return (x if x._node is None else x._node) if x._requires_grad else None
 
 
-def to_save(saves: str, inputs: tuple[Any, ...], output: Tensor) -> list[Array]:
+def to_save(saves: str, inputs: tuple[Any, ...], output: Tensor) -> Sequence[Array]:
     if saves == "inputs":
-        return [snapshot(x) for x in inputs]
+        return tuple([snapshot(x) for x in inputs])
     if saves == "nothing":
-        return []
+        return ()
     if saves == "indices":
-        return [snapshot(x) for x in inputs if x._storage.array.dtype.kind != "f"]
-    return [snapshot(x) for x in ((output,) if saves == "output" else (*inputs, output))]
+        return tuple([snapshot(x) for x in inputs if x._storage.array.dtype.kind != "f"])
+    return tuple([snapshot(x) for x in ((output,) if saves == "output" else (*inputs, output))])
 
 
 def view_of(x: Tensor, kind: Any, settings: Any, array: Array, joined: bool) -> Tensor:
     """The result of a view op: a tensor on the storage of ``x``, and if ``joined`` in its graph."""
     path = None if x._view is None else x._view.path
     if path is not None and x._base is not None and x._base._view is None:
-        if leads_back(x._storage.read(x._view), x._storage.array):
+        own, whole = x._storage.read(x._view), x._storage.array
+        if has_shape(own, whole.shape) and leads_back(own, whole):
             path = None  # or reshaping to and fro in a loop would lengthen it without end
     view = View((path, kind, settings))
     x._storage.open(view, array)

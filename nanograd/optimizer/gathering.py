@@ -28,12 +28,11 @@ def gather(
     parameters, gradients = with_grads(parameters)
     weights, for_kernel = all_writable(parameters)
     states = [all_states[parameter] for parameter in parameters]
+    keys = ("step", *slots)
     for i, state in enumerate(states):
         w = weights[i]
-        if "step" not in state:
-            state.update(missing_state(state, slots, w))
-        for slot in slots:
-            if slot not in state:  # a setting has been switched on
+        for key in keys:
+            if key not in state:  # this is the first step, or a setting has been switched on
                 state.update(missing_state(state, slots, w))
         state["step"] += 1
         # The kernels take float32, and model.float() leaves the state as it was.

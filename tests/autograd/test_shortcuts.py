@@ -51,3 +51,21 @@ def test_shapes_are_compared_whole(shortcuts):
     for own in shapes:
         for value in np.empty(own), SimpleNamespace(shape=own):
             assert [shape for shape in shapes if shortcuts.has_shape(value, shape)] == [own]
+
+
+def test_shared_tuples_never_stand_in_for_others(shortcuts):
+    rng = np.random.default_rng(0)
+    for _ in range(3000):
+        shapes = tuple(tuple(rng.integers(0, 4, rng.integers(4))) for _ in range(rng.integers(10)))
+        flags = [len(shape) > 1 for shape in shapes]
+        assert shortcuts.shapes_of([np.empty(shape) for shape in shapes]) == shapes
+        assert shortcuts.frozen(flags) == tuple(flags)
+
+
+@pytest.mark.parametrize("size", [1, 6, 9000])
+def test_indices_are_checked_at_both_ends(shortcuts, size):
+    for last, fits in (0, True), (4, True), (5, False), (-1, False), (-(2**63), False):
+        indices = np.zeros((size, 2), np.int64)
+        indices[:, 1], indices[-1, 0] = 99, last
+        assert shortcuts.all_below(indices[:, 0], 5) == fits
+    assert shortcuts.all_below(indices[:0], 0)

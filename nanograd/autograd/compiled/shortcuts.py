@@ -27,6 +27,19 @@ def has_shape(value: Any, shape: tuple[int, ...]) -> bool:
     return bool(value.shape == shape)
 
 
+def shapes_of(arrays: list[Any]) -> tuple[tuple[int, ...], ...]:
+    return tuple([array.shape for array in arrays])
+
+
+def frozen(flags: list[bool]) -> tuple[bool, ...]:
+    return tuple(flags)
+
+
+def all_below(indices: Any, count: int) -> bool:
+    """Whether each int64 is from 0 to ``count - 1``. Seen as unsigned, a negative one is huge."""
+    return not indices.size or bool(indices.view(np.uint64).max() < count)
+
+
 def number(value: float, dtype: Any, ndim: int = 0) -> Any:
     """An array with this one element."""
     return np.array(value, dtype, ndmin=ndim)

@@ -79,6 +79,52 @@ cpdef bint has_shape(value, shape) except -1:
     return True
 
 
+# Python's garbage collector visits every tuple in a graph, so nodes share those that are equal.
+cdef list recent_shapes = [()] * 256, recent_flags = [None] * 256
+
+
+cpdef tuple shapes_of(list arrays):
+    cdef size_t code = 0
+    cdef Py_ssize_t i
+    if len(arrays) > 8:
+        return tuple([array.shape for array in arrays])
+    for array in arrays:
+        for i in range(cnp.PyArray_NDIM(<cnp.ndarray?>array)):
+            code = (code + cnp.PyArray_DIM(array, i)) * 2654435761u
+    cdef tuple shapes = recent_shapes[(code >> 24) & 255]
+    if len(shapes) == len(arrays):
+        for i in range(len(arrays)):
+            if not has_shape(arrays[i], shapes[i]):
+                break
+        else:
+            return shapes
+    shapes = recent_shapes[(code >> 24) & 255] = tuple([array.shape for array in arrays])
+    return shapes
+
+
+cpdef tuple frozen(list flags):
+    cdef size_t code = 1
+    if len(flags) > 7:
+        return tuple(flags)
+    for flag in flags:
+        code = 2 * code + (flag is True)
+    if recent_flags[code] is None:
+        recent_flags[code] = tuple(flags)
+    return recent_flags[code]
+
+
+def all_below(cnp.ndarray indices, count):
+    if cnp.PyArray_SIZE(indices) > 4096:  # worth starting NumPy's vectorised loop
+        return indices.view(np.uint64).max() < count
+    cdef cnp.ndarray flat = cnp.PyArray_FROM_OTF(indices, cnp.NPY_INT64, cnp.NPY_ARRAY_IN_ARRAY)
+    cdef const uint64_t* index = <uint64_t*>cnp.PyArray_DATA(flat)
+    cdef uint64_t largest = 0
+    cdef Py_ssize_t i, size = cnp.PyArray_SIZE(flat)
+    for i in range(size):
+        largest = max(largest, index[i])
+    return not size or <object>largest < count
+
+
 cdef object float32 = np.dtype("float32"), int64 = np.dtype("int64")
 cdef cnp.npy_intp[64] ones = [1] * 64
 

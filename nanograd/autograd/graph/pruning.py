@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from nanograd.autograd.compiled.shortcuts import frozen
 from nanograd.autograd.op import Node, Op
 
 
@@ -16,14 +17,12 @@ def prune(ops: list[Op], targets: Collection[Node] | None) -> list[Op]:
     """The ops that lead to a target, or to any leaf, each told which of its inputs do."""
     if targets is None:
         for op in ops:
-            for need in op.needs:
-                if not need:  # an earlier walk may have wanted less
-                    op.needs = [parent is not None for parent in op.parents]
-                    break
+            if False in op.needs:  # an earlier walk may have wanted less
+                op.needs = frozen([parent is not None for parent in op.parents])
         return ops
     useful: set[Node | None] = set(targets)
     for op in reversed(ops):
-        op.needs = [parent in useful for parent in op.parents]
+        op.needs = frozen([parent in useful for parent in op.parents])
         if True in op.needs:
             useful.add(op)
     return [op for op in ops if True in op.needs]

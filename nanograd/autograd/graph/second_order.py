@@ -59,7 +59,7 @@ def rejoin(array: Array, node: Node | None) -> Tensor:
     tensor = wrap(array)
     if node is not None:
         link = tensor._node = new_op(Identity, {})
-        link.parents, link.needs, link.shapes = [node], [True], [array.shape]
-        link.order, link.saved = next(clock), []
+        link.parents, link.needs, link.shapes = (node,), (True,), (array.shape,)
+        link.order, link.saved = next(clock), ()
         tensor._requires_grad = True
     return tensor

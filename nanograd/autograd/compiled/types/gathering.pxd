@@ -6,7 +6,7 @@ from nanograd.autograd.methods.gradient cimport with_grads
 from nanograd.autograd.tensor cimport TensorFields, unwrap, wrap
 
 
-@cython.locals(w=ndarray, weights=list, states=list, i=Py_ssize_t)
+@cython.locals(w=ndarray, weights=list, states=list, keys=tuple, i=Py_ssize_t)
 cpdef tuple gather(parameters, all_states, slots)
 
 cpdef list column(list states, slot)

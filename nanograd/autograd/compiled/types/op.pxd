@@ -1,7 +1,7 @@
 cimport cython
 from arrays cimport ndarray
 
-from nanograd.autograd.compiled.shortcuts cimport blank
+from nanograd.autograd.compiled.shortcuts cimport blank, frozen, has_shape, shapes_of
 from nanograd.autograd.graph.layout cimport forward_in_memory_order
 from nanograd.autograd.storage cimport View
 from nanograd.autograd.tensor cimport TensorFields, attach, is_tracked, snapshot, wrap
@@ -26,8 +26,8 @@ cpdef source_of(TensorFields x)
 
 
 @cython.locals(x=TensorFields)
-cpdef list to_save(saves, tuple inputs, TensorFields output)
+cpdef tuple to_save(saves, tuple inputs, TensorFields output)
 
 
-@cython.locals(view=View, output=TensorFields)
+@cython.locals(own=ndarray, whole=ndarray, view=View, output=TensorFields)
 cpdef view_of(TensorFields x, kind, settings, array, bint joined)

@@ -1,5 +1,6 @@
 cimport cython
 
+from nanograd.autograd.compiled.shortcuts cimport frozen
 from nanograd.autograd.op cimport OpFields
 
 

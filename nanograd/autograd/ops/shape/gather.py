@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nanograd.autograd.compiled.shortcuts import all_below
 from nanograd.autograd.creation.convert import to_tensor
 from nanograd.autograd.creation.dtypes import Array, int64
 from nanograd.autograd.graph import sparse
@@ -36,8 +37,7 @@ def check_range(
     indices: Array, count: int, what: str, noun: str, repair: str, ignore: int | None = None
 ) -> None:
     """Refuse any index outside 0 to ``count - 1``, other than ``ignore``."""
-    # Seen as unsigned, a negative index is huge, so one maximum checks both ends.
-    if indices.size and np.maximum.reduce(indices.view(np.uint64), None) >= count:
+    if not all_below(indices, count):
         bad = indices[((indices < 0) | (indices >= count)) & (indices != ignore)]
         if bad.size:
             is_label = noun == "label" or what == "gather"  # how a loss by hand picks its scores
