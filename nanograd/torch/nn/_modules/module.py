@@ -147,13 +147,12 @@ class Module(state.Stateful):
         seen, waiting = {id(each) for each in memo or ()}, [(prefix, self)]
         while waiting:
             path, module = waiting.pop()
-            if id(module) not in seen:
+            if (key := id(module)) not in seen:
                 if remove_duplicate:
-                    seen.add(id(module))
+                    seen.add(key)
                 yield path, module
-                for name, member in reversed(module._own_members()):
-                    if isinstance(member, Layer):
-                        waiting.append((joined(path, name), member))  # type: ignore[arg-type]
+                for name, child in reversed(state.children_of(module)):
+                    waiting.append((joined(path, name), child))  # type: ignore[arg-type]
 
     def _named_tensors(
         self, own: Callable[..., Any], prefix: str, recurse: bool, remove_duplicate: bool
@@ -162,8 +161,8 @@ class Module(state.Stateful):
         everyone = Module.named_modules(self, None, prefix, remove_duplicate)
         for path, module in everyone if recurse else [(prefix, self)]:
             for name, tensor in own(module):
-                if id(tensor) not in seen or not remove_duplicate:
-                    seen.add(id(tensor))
+                if tensor not in seen or not remove_duplicate:
+                    seen.add(tensor)
                     yield joined(path, name), tensor
 
     def named_parameters(  # type: ignore[override]

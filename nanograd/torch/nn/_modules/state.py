@@ -37,11 +37,18 @@ class _IncompatibleKeys(NamedTuple):
 
 
 def children_of(layer: Layer) -> list[tuple[str, Layer]]:
-    return [(name, x) for name, x in layer._own_members() if isinstance(x, Layer)]
+    return _members(layer, "_child_names", True)
 
 
 def parameters_of(layer: Layer) -> list[tuple[str, Any]]:
-    return [(name, x) for name, x in layer._own_members() if not isinstance(x, Layer)]
+    return _members(layer, "_parameter_names", False)
+
+
+def _members(layer: Layer, kind: str, layers: bool) -> list[tuple[str, Any]]:
+    own = vars(layer)
+    if (names := own.get(kind)) is None:  # a native layer keeps no lists of names
+        return [(name, x) for name, x in layer._own_members() if isinstance(x, Layer) is layers]
+    return [(name, own[name]) for name in names if own[name] is not None] if names else []
 
 
 def _saved_of(layer: Layer) -> list[tuple[str, Tensor]]:
