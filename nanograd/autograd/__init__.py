@@ -79,6 +79,7 @@ from nanograd.autograd.ops.shape.diagonals import *
 from nanograd.autograd.ops.shape.gather import *
 from nanograd.autograd.ops.shape.indexing import *
 from nanograd.autograd.ops.shape.join import *
+from nanograd.autograd.ops.shape.padding import *
 from nanograd.autograd.ops.shape.parts import *
 from nanograd.autograd.ops.shape.rearrange import *
 from nanograd.autograd.ops.shape.searching import *

@@ -52,7 +52,7 @@ class Elementwise(Layer):
 
     def _result(self, x: Any, y: Tensor) -> Tensor:
         """``y``, or else ``x`` with those values."""
-        return as_float(x).copy_(y) if self.inplace else y
+        return as_float(x)._take(y) if self.inplace else y
 
 
 class ReLU(Elementwise):

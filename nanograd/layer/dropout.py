@@ -42,7 +42,7 @@ class DropoutVariant(Dropout):
     def forward(self, x: Any) -> Tensor:
         dropping = self.p != 0 and self.training
         y = type(self).drop(x, self.p, dropping)
-        return as_float(x).copy_(y) if self.inplace and dropping else y
+        return as_float(x)._take(y) if self.inplace and dropping else y
 
 
 class Dropout1d(DropoutVariant):

@@ -150,7 +150,8 @@ class Stack(Primitive):
 
     def forward(self, *parts: Array) -> Array:
         if self.axis:
-            return kernels.contiguous(np.stack(parts, self.axis))
+            new_axis = (slice(None),) * self.axis + (None,)
+            return kernels.concatenate([part[new_axis] for part in parts], self.axis)
         if parts[0].size < 64:
             return np.array(parts)
         # For larger parts this is quicker, as it does not first search them for a common dtype.

@@ -150,7 +150,7 @@ def standard_normal(stream: np.random.Generator, shape: tuple[int, ...], dtype: 
     A point at a uniform angle, and a distance of sqrt(-2 log u), has two normal coordinates.
     """
     count = math.prod(shape)
-    if count < _BLOCK or as_dtype(dtype) != np.float32:
+    if count < 2048 or as_dtype(dtype) != np.float32:
         return stream.standard_normal(shape, dtype)
     result = np.empty(shape, np.float32)
     for start in range(0, count, _BLOCK):
@@ -185,7 +185,7 @@ def randint(
     if low >= high:
         raise RangeError(f"randint has no integers from {low} up to {high}. Make high larger.")
     draws = _stream(generator).integers(int(low), int(high), new_shape((size,), "randint"))
-    return tensor(draws, dtype, **options)
+    return tensor(draws, dtype, **options) if dtype is not None or options else wrap(draws)
 
 
 def randint_like(x: Any, low: Any = 0, high: Any = None, **options: Any) -> Tensor:

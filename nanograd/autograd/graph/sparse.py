@@ -39,6 +39,8 @@ class Patch(Piecewise):
             key = (_ALL,) * axis + (index,)
         if self.repeats:
             on_numpy.add_at(total, key, values)
+        elif values.size > 512 and np.ndarray not in map(type, key):  # so total[key] is a view
+            kernels.update("copy" if blank else "add", total[key], values)
         elif blank:
             total[key] = values
         else:
@@ -104,11 +106,18 @@ def editable(grad: Any) -> Editable:
     return grad if isinstance(grad, Editable) else Editable(np.array(grad, order="C"))
 
 
+def _zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    if math.prod(shape) < 2**16:
+        return np.zeros(shape, dtype)
+    kernels.update("copy", array := np.empty(shape, dtype), np.zeros((), dtype))  # with threads
+    return array
+
+
 def add(total: Any, grad: Any) -> Editable:
     """The sum so far, which may be None, plus one more gradient."""
     if isinstance(grad, Patch):
         blank = total is None
-        total = Editable(np.zeros(grad.shape, grad.values.dtype)) if blank else editable(total)
+        total = Editable(_zeros(grad.shape, grad.values.dtype)) if blank else editable(total)
         if grad.values.size:
             grad.add_to(total.array, blank)
         return total

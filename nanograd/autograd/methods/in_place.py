@@ -142,15 +142,27 @@ def copy_(self: Tensor, source: Any, non_blocking: bool = False) -> Tensor:
 
 
 @method
+def _take(self: Tensor, result: Tensor) -> Tensor:
+    """The end of ``inplace=True``: become the fresh ``result``, which spares a copy."""
+    recorded = is_recorded(self, [result])
+    refuse_overlap(self)
+    overwrite(self, to_tensor(result, self.dtype), recorded)
+    return self
+
+
+@method
 def fill_(self: Tensor, value: Any) -> Tensor:
     """Set every element to ``value``."""
+    if type(value) in (int, float) and self._view is None and not is_recorded(self):
+        if _update("copy", self, value):
+            return self
     return copy_(self, value)
 
 
 @method
 def zero_(self: Tensor) -> Tensor:
     """Set every element to 0."""
-    return copy_(self, 0)
+    return fill_(self, 0)
 
 
 @method

@@ -16,7 +16,8 @@ from nanograd.autograd.op import Op
 from nanograd.autograd.ops.shape.diagonals import Diagonal, Windows
 from nanograd.autograd.ops.shape.gather import Gather, OneHot, ScatterAdd
 from nanograd.autograd.ops.shape.indexing import INPUT, GetItem, Key, SetItem, Spread
-from nanograd.autograd.ops.shape.join import Concat, Pad
+from nanograd.autograd.ops.shape.join import Concat
+from nanograd.autograd.ops.shape.padding import Pad
 from nanograd.autograd.ops.shape.rearrange import Clone, Contiguous, Expand, Permute, Reshape
 from nanograd.export.graph import Graph, Unsupported, Value, Varying
 from nanograd.export.rules.arithmetic import Rule, node, where, widened

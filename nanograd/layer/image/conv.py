@@ -10,7 +10,7 @@ from nanograd.autograd.ops.arguments import sizes
 from nanograd.autograd.ops.nn.image.conv import conv1d, conv2d, conv_transpose1d, conv_transpose2d
 from nanograd.autograd.ops.nn.image.volume import conv3d, conv_transpose3d
 from nanograd.autograd.ops.nn.image.windows import per_side
-from nanograd.autograd.ops.shape.join import pad
+from nanograd.autograd.ops.shape.padding import pad
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import RangeError, ShapeError
 from nanograd.layer.dense import Activation, Weighted

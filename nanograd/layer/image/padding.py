@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from nanograd.autograd.ops.arguments import sizes
-from nanograd.autograd.ops.shape.join import pad
+from nanograd.autograd.ops.shape.padding import pad
 from nanograd.autograd.tensor import Tensor
 from nanograd.layer.core.layer import Layer, refuse_input
 

@@ -15,7 +15,8 @@ from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.op import Primitive, Value
 from nanograd.autograd.ops.linalg.matrices import NOT_FINITE, lapack, matrices
 from nanograd.autograd.ops.linalg.solving import Solve
-from nanograd.autograd.ops.shape.join import cat, pad
+from nanograd.autograd.ops.shape.join import cat
+from nanograd.autograd.ops.shape.padding import pad
 from nanograd.autograd.tensor import Tensor, method
 from nanograd.errors import RangeError
 

@@ -34,6 +34,8 @@ class MatMul(Primitive):
         if a.ndim > 2 and b.ndim == 2:  # one matrix served the whole batch: sum in the product
             rows = math.prod(a.shape[:-1])
             a, grad = a.reshape(rows, a.shape[-1]), grad.reshape(rows, grad.shape[-1])
+        if type(b) is np.ndarray and b.strides[-2] < b.strides[-1]:
+            return grad_a, product(grad.mT, a).mT  # for x @ w.T, so that it lies as w does
         return grad_a, product(a.mT, grad)
 
 

@@ -194,14 +194,14 @@ def relu(x: Any, inplace: bool = False) -> Tensor:
 def leaky_relu(x: Any, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """``x`` where it is positive, else ``negative_slope * x``."""
     y = LeakyRelu.apply(as_float(x), slope=constant(negative_slope, "negative_slope"))
-    return x.copy_(y) if inplace else y
+    return x._take(y) if inplace else y
 
 
 def elu(x: Any, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """``x`` where it is positive, else ``alpha * (exp(x) - 1)``."""
     x = as_float(x)
     y = Elu.apply(x, alpha=constant(alpha, "elu's alpha"), rate=1.0)
-    return as_float(x.copy_(y) if inplace else y)
+    return as_float(x._take(y) if inplace else y)
 
 
 def softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
@@ -218,7 +218,7 @@ def logsigmoid(x: Any) -> Tensor:
 def silu(x: Any, inplace: bool = False) -> Tensor:
     """``x * sigmoid(x)``."""
     y = Silu.apply(as_float(x))
-    return x.copy_(y) if inplace else y
+    return x._take(y) if inplace else y
 
 
 def gelu(x: Any, approximate: str = "none") -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 from nanograd.autograd.creation.convert import as_float, to_tensor
 from nanograd.autograd.modes import no_grad
 from nanograd.autograd.ops.nn.batch_norm import batch_norm, group_norm
-from nanograd.autograd.ops.shape.join import pad
+from nanograd.autograd.ops.shape.padding import pad
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import RangeError, ShapeError
 

@@ -9,8 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from nanograd import kernels
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.fused import Fused
@@ -83,17 +81,15 @@ class Recurrence(Fused):
         d_ih, d_hh, dh0, dc0 = kernels.compiled.recurrent_backward(
             self.cell, grad, out, *self.cache, w_hh, state[0], state[-1]
         )
-        dx = dw_ih = dw_hh = db_ih = db_hh = None
-        if self.needs[0]:
-            dx = kernels.matmul(_rows(d_ih), w_ih).reshape(x.shape)
-        if self.needs[1]:
-            dw_ih = kernels.matmul(_rows(d_ih).T, _rows(x))
-        if self.needs[2]:
-            h_before = np.concatenate([state[0][None], out[: len(x) - 1]])
-            dw_hh = kernels.matmul(_rows(d_hh).T, _rows(h_before))
-        if self.needs[3] or self.needs[4]:
-            db_ih = kernels.reduce("sum", _rows(d_ih), (0,), False)
-            db_hh = db_ih if d_hh is d_ih else kernels.reduce("sum", _rows(d_hh), (0,), False)
+        dense, needs = kernels.compiled.dense_backward, self.needs
+        bias = needs[3] or needs[4]
+        dx, dw_ih, db_ih = dense(d_ih, kernels.contiguous(x), w_ih, None, 0, (*needs[:2], bias))
+        # Each step's state was the output of the step before, but for the first.
+        wanted = False, needs[2], bias and d_hh is not d_ih
+        _, dw_hh, db_hh = dense(d_hh[1:], out[: len(x) - 1], w_hh, None, 0, wanted)
+        if needs[2]:
+            kernels.update("add", dw_hh, kernels.matmul(d_hh[0].T, state[0]))
+        db_hh = db_ih if db_hh is None else db_hh + d_hh[0].sum(0)
         return (dx, dw_ih, dw_hh, db_ih, db_hh, dh0, dc0)[: len(self.needs)]
 
 

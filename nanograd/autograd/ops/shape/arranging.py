@@ -13,7 +13,8 @@ from nanograd.autograd.creation.convert import promote, to_tensor
 from nanograd.autograd.creation.dtypes import Size
 from nanograd.autograd.ops.arguments import Shape, axis, numpy_spelling
 from nanograd.autograd.ops.math.choice import where
-from nanograd.autograd.ops.shape.join import along, cat, hstack, meshgrid, pad, stack
+from nanograd.autograd.ops.shape.join import along, cat, hstack, meshgrid, stack
+from nanograd.autograd.ops.shape.padding import pad
 from nanograd.autograd.tensor import Tensor, method
 from nanograd.errors import RangeError, ShapeError
 

@@ -13,7 +13,7 @@ from nanograd.autograd.op import Primitive, Value
 from nanograd.autograd.ops.arguments import axis
 from nanograd.autograd.ops.math.choice import where
 from nanograd.autograd.ops.shape.indexing import INPUT, spread
-from nanograd.autograd.ops.shape.join import pad
+from nanograd.autograd.ops.shape.padding import pad
 from nanograd.autograd.ops.shape.rearrange import clone, movedim, permute
 from nanograd.autograd.tensor import Tensor, method, wrap
 from nanograd.errors import RangeError, ShapeError

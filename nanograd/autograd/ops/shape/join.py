@@ -1,25 +1,26 @@
-"""Putting tensors together, taking them apart, and padding them."""
+"""Putting tensors together and taking them apart."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from nanograd import kernels
 from nanograd.autograd.creation.convert import promote, stacked, to_tensor
-from nanograd.autograd.creation.dtypes import Array, copy_in
+from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.graph.traits import Trait
 from nanograd.autograd.op import Primitive, Value
-from nanograd.autograd.ops.arguments import axis, constant, numpy_spelling, sizes
+from nanograd.autograd.ops.arguments import axis, numpy_spelling, sizes
 from nanograd.autograd.tensor import Tensor, method
 from nanograd.errors import ArgumentError, RangeError, ShapeError
 
 __all__ = [
-    "cat", "chunk", "concat", "concatenate", "hstack", "meshgrid", "narrow", "pad", "roll", "split",
+    "cat", "chunk", "concat", "concatenate", "hstack", "meshgrid", "narrow", "roll", "split",
     "stack", "unbind", "vstack",
 ]  # fmt: skip
 
@@ -39,7 +40,7 @@ class Concat(Primitive):
 
     def forward(self, *parts: Array) -> Array:
         try:
-            return kernels.contiguous(np.concatenate(parts, self.axis))
+            return kernels.concatenate(parts, self.axis)
         except ValueError:
             i, first = self.axis, parts[0].shape
             for number, shape in enumerate(x.shape for x in parts):
@@ -58,50 +59,43 @@ class Concat(Primitive):
         return tuple(parts)
 
 
-class Pad(Primitive):
-    """x inside a border of one value. The border's gradient is dropped."""
-
-    traits = Trait.LINEAR
-    saves = "nothing"
-    widths: tuple[tuple[int, int], ...]  # before and after, for every dimension
-    value: float
-
-    def forward(self, x: Array) -> Array:
-        spans = list(zip(x.shape, self.widths, strict=True))
-        shape = [before + n + after for n, (before, after) in spans]
-        y = np.full(shape, self.value, x.dtype) if self.value else np.zeros(shape, x.dtype)
-        self.cache = tuple(slice(before, before + n) for n, (before, _) in spans)
-        y[self.cache] = x
-        return y
-
-    def backward(self, grad: Value) -> Value:
-        return grad[self.cache]
-
-
 class Roll(Fused):
     """y[i] = x[i - shift] along each axis, wrapping around. The gradient rolls back."""
 
     traits = Trait.LINEAR
     portable = True
+    warns = False
     shifts: tuple[int, ...]
-    axes: tuple[int, ...]
+    axes: tuple[int, ...]  # each only once
 
-    def rolled(self, x: Value, direction: int, join: Callable[..., Value]) -> Value:
-        if len(self.axes) > 1 and join is not cat:  # NumPy rolls them all in one pass
-            return np.roll(x, [direction * shift for shift in self.shifts], self.axes)
+    def rolled(self, x: Array, direction: int) -> Array:
+        """Most elements move by one distance through memory. The blocks that wrap follow."""
+        x, y, distance = kernels.contiguous(x), np.empty(x.shape, x.dtype), 0
+        blocks: list[tuple[Any, Any]] = [(x, y)]
         for shift, i in zip(self.shifts, self.axes, strict=True):
-            cut = -direction * shift % max(x.shape[i], 1)
-            x = join([x[along(i, slice(cut, None))], x[along(i, slice(cut))]], i)
-        return x
+            n = x.shape[i]
+            k = direction * shift % max(n, 1)
+            moves = (slice(n - k), slice(k, n)), (slice(n - k, n), slice(k))
+            moves, k = (moves, k) if 2 * k <= n else (moves[::-1], k - n)
+            blocks = [(a[along(i, old)], b[along(i, new)]) for a, b in blocks for old, new in moves]
+            distance += k * math.prod(x.shape[i + 1 :])
+        ahead, back = max(distance, 0), max(-distance, 0)
+        blocks[0] = x.reshape(-1)[back : x.size - ahead], y.reshape(-1)[ahead : x.size - back]
+        for source, target in blocks:
+            kernels.update("copy", target, source)
+        return y
 
     def definition(self, x: Tensor) -> Value:
-        return self.rolled(x, 1, cat)
+        for shift, i in zip(self.shifts, self.axes, strict=True):
+            cut = -shift % max(x.shape[i], 1)
+            x = cat([x[along(i, slice(cut, None))], x[along(i, slice(cut))]], i)
+        return x
 
     def forward(self, x: Array) -> Array:
-        return kernels.contiguous(self.rolled(x, 1, np.concatenate))
+        return self.rolled(x, 1)
 
     def backward(self, grad: Array, x: Array) -> Value:
-        return self.rolled(grad, -1, np.concatenate)
+        return self.rolled(grad, -1)
 
 
 def _parts(what: str, tensors: Any) -> list[Tensor]:
@@ -194,9 +188,11 @@ def roll(x: Any, shifts: Any, dims: Any = None) -> Tensor:
     shifts, dims = sizes((shifts,), "roll"), sizes((dims,), "roll")
     if not dims or len(shifts) != len(dims):
         raise ArgumentError(f"roll got shifts {shifts} for dims {dims}. Give one for each dim.")
-    return Roll.apply(
-        result, shifts=shifts, axes=tuple(axis(i, result.shape, "roll") for i in dims)
-    )
+    totals: dict[int, int] = {}
+    for shift, dim in zip(shifts, dims, strict=True):
+        i = axis(dim, result.shape, "roll")
+        totals[i] = totals.get(i, 0) + shift
+    return Roll.apply(result, shifts=tuple(totals.values()), axes=tuple(totals))
 
 
 def meshgrid(*vectors: Any, indexing: str = "ij") -> tuple[Tensor, ...]:
@@ -208,46 +204,6 @@ def meshgrid(*vectors: Any, indexing: str = "ij") -> tuple[Tensor, ...]:
     grids = [x.reshape(-1, *[1] * (len(parts) - 1 - i)).expand(shape) for i, x in enumerate(parts)]
     swap = indexing == "xy" and len(parts) > 1
     return tuple(grid.transpose(0, 1) if swap else grid for grid in grids)
-
-
-def pad(x: Any, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
-    """Add a border. ``pad`` is (left, right, top, bottom, ...), from the last dimension back.
-
-    ``mode`` is "constant", "reflect", "replicate" or "circular". A negative width crops.
-
-    >>> ng.pad([1.0, 2.0], (1, 0))
-    tensor([0., 1., 2.])
-    """
-    result, numbers = to_tensor(x), sizes((pad,), "pad")
-    if len(numbers) % 2 or len(numbers) > 2 * result.ndim:
-        raise ShapeError(
-            f"pad got {numbers} for shape {result.shape}. Give two widths for each dimension "
-            "to pad, starting with the last: (left, right, top, bottom)."
-        )
-    pairs = list(zip(numbers[::2], numbers[1::2], strict=True))
-    widths = [(0, 0)] * (result.ndim - len(pairs)) + pairs[::-1]
-    grow = tuple((max(before, 0), max(after, 0)) for before, after in widths)
-    modes = {"reflect": "reflect", "replicate": "edge", "circular": "wrap"}
-    if mode != "constant" and mode not in modes:
-        raise RangeError(f'pad mode is "constant" or one of {list(modes)}, not {mode!r}.')
-    if mode == "circular":  # what is left wraps around; in the other modes, the whole is padded
-        result = _cropped(result, widths)
-    if mode == "constant":
-        value = constant(value, "pad's value") if isinstance(value, Tensor) else value or 0
-        result = Pad.apply(result, widths=grow, value=copy_in(value, result.dtype).item())
-    for i, width in enumerate(grow):
-        if mode in modes and width != (0, 0):
-            source = np.pad(np.arange(result.shape[i]), width, modes[mode])  # type: ignore[call-overload]
-            result = result[along(i, source)]
-    return result if mode == "circular" else _cropped(result, widths)
-
-
-def _cropped(x: Tensor, widths: Sequence[tuple[int, int]]) -> Tensor:
-    for i, (before, after) in enumerate(widths):
-        if before < 0 or after < 0:
-            start = max(-before, 0)
-            x = narrow(x, i, start, x.shape[i] - start + min(after, 0))
-    return x
 
 
 def hstack(tensors: Sequence[Any]) -> Tensor:

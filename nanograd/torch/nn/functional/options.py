@@ -22,6 +22,6 @@ def with_inplace(native: Callable[..., Any], always: bool = False) -> Callable[.
 
     def call(x: Any, *args: Any, inplace: bool = always, **kwargs: Any) -> Any:
         y = native(x, *args, **kwargs)
-        return x.copy_(y) if inplace and y is not x else y
+        return x._take(y) if inplace and y is not x else y
 
     return extending(native, call)

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from nanograd import kernels
 from nanograd.autograd.creation.convert import as_float, to_tensor
 from nanograd.autograd.creation.dtypes import Array
+from nanograd.autograd.fused import Fused
 from nanograd.autograd.ops.arguments import Shape, pair
 from nanograd.autograd.ops.nn.image.pool import avg_pool2d, max_pool2d
 from nanograd.autograd.ops.nn.image.resample import Resample
@@ -37,6 +39,28 @@ def stretches(size: int, count: int) -> tuple[Array, Array]:
     taps = start + np.arange((end - start).max())
     copies = np.where(taps < end - 1, 1, taps[:, -1:] - end + 2)
     return np.minimum(taps, end - 1), 1 / (copies * (end - start))
+
+
+class AdaptiveMaxPool(Fused):
+    """y = the largest value in each cell of a grid. The first to reach it takes the gradient."""
+
+    size: tuple[int, int]
+
+    def definition(self, x: Tensor) -> Any:
+        # Laid end to end, the stretches along a side are windows of one size.
+        down, across = (stretches(x.shape[2 + side], self.size[side])[0] for side in (0, 1))
+        x = max_pool2d(x.index_select(-1, across.ravel()), (1, across.shape[1]))
+        return max_pool2d(x.index_select(-2, down.ravel()), (down.shape[1], 1))
+
+    def has_kernel(self, x: Array) -> bool:
+        return x.size > 0
+
+    def forward(self, x: Array) -> Any:
+        y, self.cache = kernels.compiled.adaptive_max_pool2d_forward(x, self.size)
+        return y
+
+    def backward(self, grad: Array, x: Array) -> Any:
+        return kernels.compiled.max_pool2d_backward(grad, self.cache, x.shape[2:])
 
 
 def adaptive_avg_pool2d(x: Any, output_size: Any) -> Tensor:
@@ -71,11 +95,9 @@ def adaptive_max_pool1d(x: Any, output_size: Any) -> Tensor:
 
 def adaptive_max_pool2d(x: Any, output_size: Any) -> Tensor:
     """The largest value in each cell of a grid of ``output_size`` laid over (N, C, H, W)."""
-    as_batch("adaptive_max_pool2d", x := to_tensor(x))
+    images = as_batch("adaptive_max_pool2d", x := to_tensor(x))
     (height, width), (rows, columns) = x.shape[-2:], target_size(x, output_size, 2)
     if height % rows == 0 and width % columns == 0:
         return max_pool2d(x, (height // rows, width // columns))
-    # Laid end to end, the stretches along a side are windows of one size.
-    across, down = stretches(width, columns)[0], stretches(height, rows)[0]
-    x = max_pool2d(x.index_select(-1, across.ravel()), (1, across.shape[1]))
-    return max_pool2d(x.index_select(-2, down.ravel()), (down.shape[1], 1))
+    y = AdaptiveMaxPool.apply(images, size=(rows, columns))
+    return y if x.ndim == 4 else to_tensor(y.squeeze(0))

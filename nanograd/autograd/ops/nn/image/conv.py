@@ -20,7 +20,7 @@ from nanograd.autograd.ops.nn.image.windows import (
     windows,
 )
 from nanograd.autograd.ops.shape.indexing import Spread
-from nanograd.autograd.ops.shape.join import pad
+from nanograd.autograd.ops.shape.padding import pad
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import ArgumentError, ShapeError
 

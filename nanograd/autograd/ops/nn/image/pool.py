@@ -20,7 +20,7 @@ from nanograd.autograd.ops.nn.image.windows import (
     window_places,
     windows,
 )
-from nanograd.autograd.ops.shape.join import pad
+from nanograd.autograd.ops.shape.padding import pad
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import RangeError, ShapeError
 

@@ -13,7 +13,7 @@ from nanograd.autograd.ops.nn.image.adaptive_pool import adaptive_avg_pool2d, ad
 from nanograd.autograd.ops.nn.image.conv import conv2d, conv_operands, conv_transpose2d
 from nanograd.autograd.ops.nn.image.pool import avg_pool2d, max_pool2d
 from nanograd.autograd.ops.nn.image.windows import as_batch, output_size, per_side
-from nanograd.autograd.ops.shape.join import pad
+from nanograd.autograd.ops.shape.padding import pad
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import ShapeError
 

@@ -7,7 +7,8 @@ from typing import Any
 from nanograd.autograd.creation.constants import arange, zeros
 from nanograd.autograd.creation.convert import to_tensor
 from nanograd.autograd.ops.arguments import Shape, pair, sizes
-from nanograd.autograd.ops.shape.join import pad, stack
+from nanograd.autograd.ops.shape.join import stack
+from nanograd.autograd.ops.shape.padding import pad
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import ShapeError
 

@@ -6,14 +6,17 @@ import math
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from nanograd import kernels
 from nanograd.autograd.creation.convert import as_float, to_tensor
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.modes import state
+from nanograd.autograd.observer import every_op_wanted
 from nanograd.autograd.ops.math.choice import where
 from nanograd.autograd.ops.nn.loss.pairwise import check_probabilities, check_reduction, reduced
-from nanograd.autograd.ops.shape.gather import as_indices, check_range
+from nanograd.autograd.ops.shape.gather import Gather, as_indices, check_range
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import ErrorCode, RangeError, ShapeError
 
@@ -42,6 +45,11 @@ class CrossEntropy(Fused):
         return kernel(grad, logits, labels, self.cache, self.ignore_index, self.reduction), None
 
 
+def _may_hold(labels: Tensor, value: int) -> bool:
+    """A tool that records every op may run them again on other labels."""
+    return every_op_wanted() or bool(np.count_nonzero(labels._array == value))
+
+
 def _pick(
     log_p: Tensor,
     labels: Tensor,
@@ -50,8 +58,12 @@ def _pick(
     reduction: str,
     smoothing: float = 0.0,
 ) -> Tensor:
-    """The negative log-probability of each label, with the classes along the last dimension."""
-    counted = labels != ignore_index
+    """The negative log-probability of each label, for ``log_p`` of shape (C,) or (N, C, ...)."""
+    dim = min(log_p.ndim - 1, 1)
+    if weight is None and not smoothing and not _may_hold(labels, ignore_index):
+        picked = Gather.apply(log_p, labels.unsqueeze(dim), axis=dim)
+        return -(picked.squeeze(dim) if reduction == "none" else reduced(picked, reduction))
+    log_p, counted = log_p.movedim(dim, -1), labels != ignore_index
     labels = where(counted, labels, 0)
     terms = log_p if weight is None else log_p * weight
     losses = -terms.gather(-1, labels.unsqueeze(-1)).squeeze(-1)
@@ -154,8 +166,9 @@ def cross_entropy(
         return reduced(_against_probabilities(scores, p, weights, label_smoothing), reduction)
     labels = checked_labels(what, input._array.shape, target, ignore_index)
     _report_divisor(labels, weights, ignore_index, reduction)
-    if weights is not None or label_smoothing:
-        log_p = scores.log_softmax(-1)
+    by_pixel = input.ndim > 2 and input._array.flags.c_contiguous  # so, not classes last in memory
+    if weights is not None or label_smoothing or by_pixel:
+        log_p = input.log_softmax(min(input.ndim - 1, 1))
         return _pick(log_p, labels, weights, ignore_index, reduction, label_smoothing)
     if scores.ndim == 2:
         return CrossEntropy.apply(scores, labels, reduction=reduction, ignore_index=ignore_index)
@@ -193,8 +206,7 @@ def nll_loss(
 ) -> Tensor:
     """Minus the log-probability of each label. ``input`` is the output of :func:`log_softmax`."""
     input = as_float(input)
-    log_p = _classes_last("nll_loss", input)
+    weights = class_weights(weight, _classes_last("nll_loss", input))
     labels = checked_labels("nll_loss", input.shape, to_tensor(target), ignore_index)
-    weights = class_weights(weight, log_p)
     _report_divisor(labels, weights, ignore_index, reduction)
-    return _pick(log_p, labels, weights, ignore_index, reduction)
+    return _pick(input, labels, weights, ignore_index, check_reduction(reduction))

@@ -12,7 +12,8 @@ from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.ops.math.choice import where
 from nanograd.autograd.ops.nn.loss.pairwise import paired, reduced
 from nanograd.autograd.ops.shape.gather import as_indices, check_range
-from nanograd.autograd.ops.shape.join import pad, stack
+from nanograd.autograd.ops.shape.join import stack
+from nanograd.autograd.ops.shape.padding import pad
 from nanograd.autograd.tensor import Tensor
 from nanograd.errors import RangeError, ShapeError
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from nanograd import kernels
-from nanograd.autograd.creation.convert import as_float, promote
+from nanograd.autograd.creation.convert import apply_promoted, as_float, promote
 from nanograd.autograd.creation.dtypes import Array
 from nanograd.autograd.fused import Fused
 from nanograd.autograd.op import Primitive, Value
@@ -38,9 +38,19 @@ def reduced(losses: Tensor, reduction: str) -> Tensor:
     return losses if check_reduction(reduction) == "none" else getattr(losses, reduction)()
 
 
+def _from_0_to_1(array: Array) -> bool:
+    every = tuple(range(array.ndim))
+    return not array.size or (
+        kernels.reduce("min", array, every, False).item() >= 0
+        and kernels.reduce("max", array, every, False).item() <= 1
+    )
+
+
 def check_probabilities(values: Tensor, what: str, noun: str, repair: str) -> None:
     """Refuse anything outside [0, 1]. NaN passes, and makes the loss NaN."""
     array, is_target = values._array, "target" in noun
+    if _from_0_to_1(array):
+        return
     rounding = 1e-5 if is_target else 0  # mixing or resizing targets can leave them just outside
     outside = (array < -rounding) | (array > 1 + rounding)
     if outside.any():
@@ -53,7 +63,7 @@ def check_probabilities(values: Tensor, what: str, noun: str, repair: str) -> No
 
 def _check_binary_targets(targets: Tensor, what: str) -> None:
     array, repair = targets._array, "Label the two classes 0 and 1."
-    if ((array < 0) | (array > 1)).any():
+    if not _from_0_to_1(array):
         if (array != array.round()).any():
             repair = "Scale them into that range, or use mse_loss."
         elif len(np.unique(array)) > 2:
@@ -138,10 +148,14 @@ class BinaryCrossEntropy(Primitive):
     """
 
     def forward(self, p: Array, t: Array) -> Array:
+        if kernels.runs_compiled(p):  # the same formulas in one pass each
+            return kernels.compiled.binary("log_loss", p, t)
         log_p, log_q = self.logs(p)
         return np.asarray(-t * log_p - (1 - t) * log_q)
 
     def backward(self, grad: Value, p: Value, t: Value) -> Value:
+        if kernels.runs_compiled(grad) and not self.needs[1]:
+            return kernels.compiled.ternary("log_loss_backward", p, t, grad), None
         log_p, log_q = self.logs(p) if self.needs[1] else (0, 0)
         return grad * (p - t) / _at_least(p * (1 - p), 1e-12), grad * (log_q - log_p)
 
@@ -174,8 +188,8 @@ def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
     >>> ng.mse_loss([1.0, 2.0], [1.0, 4.0])
     tensor(2.)
     """
-    pair = paired("mse_loss", input, target)
-    return MeanSquaredError.apply(*pair, reduction=check_reduction(reduction))
+    pair = tuple(paired("mse_loss", input, target))
+    return apply_promoted(MeanSquaredError, pair, {"reduction": check_reduction(reduction)})
 
 
 def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:

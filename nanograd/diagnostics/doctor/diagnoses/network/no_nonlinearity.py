@@ -11,6 +11,7 @@ from nanograd.autograd.ops.math.arithmetic import Add, Div, Mul
 from nanograd.autograd.ops.math.products import MatMul
 from nanograd.autograd.ops.nn.activation import relu
 from nanograd.autograd.ops.nn.batch_norm import FrozenBatchNorm
+from nanograd.autograd.ops.nn.image.adaptive_pool import AdaptiveMaxPool
 from nanograd.autograd.ops.nn.image.pool import MaxPool
 from nanograd.diagnostics.doctor.analysis.anatomy import (
     Anatomy,
@@ -74,6 +75,7 @@ def _linear_chain(anatomy: Anatomy) -> list[Weight]:
         product &= not (step.kind is Div and any(x is step.operands[1] for x in varying))
         # A batch norm or a max-pool is not meant to stand in for an activation.
         linear = step.has(Trait.LINEAR | Trait.MIXES_BATCH) or step.kind in (
+            AdaptiveMaxPool,
             FrozenBatchNorm,
             MaxPool,
         )
