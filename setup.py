@@ -39,7 +39,10 @@ if PLATFORM.endswith(("x86_64", "universal2")) or WINDOWS_GCC:
             flags = [word for flag in flags for word in ("-Xarch_x86_64", flag)]
         INSTRUCTION_SETS[name] = flags
 
+# Calls into Python's library then skip a jump, which adds up in the smallest steps.
+DIRECT_CALLS = ["-fno-plt"] if PLATFORM.startswith("linux") else []
 GCC_FLAGS = [
+    *DIRECT_CALLS,
     "-O3",
     "-g0",
     "-ffp-contract=fast",  # a * b + c becomes one fused multiply-add
@@ -131,9 +134,8 @@ class Build(build_ext):
         c_files = {module.name.split(".")[-1]: module.sources for module in translated}
         for extension in extensions:
             extension.sources = c_files[extension.name.split(".")[-1]]
-            extension.extra_compile_args = (
-                [] if self.compiler.compiler_type == "msvc" else ["-O2", "-g0"]
-            )
+            msvc = self.compiler.compiler_type == "msvc"
+            extension.extra_compile_args = [] if msvc else ["-O2", "-g0", *DIRECT_CALLS]
 
     def translate_kernels(self, extensions):
         from Cython.Build import cythonize

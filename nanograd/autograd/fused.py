@@ -50,7 +50,7 @@ class Fused(Primitive):
 
     def run_forward(self, arrays: Sequence[Array]) -> Array:
         dtype = arrays[0].dtype
-        served = dtype.kind == "f" if self.portable else kernels.compiled and dtype == float32
+        served = (kernels.compiled and dtype == float32) or (self.portable and dtype.kind == "f")
         if served and (self.has_kernel is None or self.has_kernel(*arrays)):
             if not self.warns:
                 return self.forward(*arrays)

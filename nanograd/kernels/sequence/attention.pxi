@@ -145,6 +145,17 @@ cdef void drop(
                 x[i * a.padded + j] *= kept.data[(first + i) * kept.row + j * kept.column]
 
 
+cdef void fetch_next(
+    const Attention* a, Stack x, Py_ssize_t head, Py_ssize_t first, Py_ssize_t rows
+) noexcept nogil:
+    """Ask for some rows of the next head. They lie too far apart for the processor to guess."""
+    cdef Matrix m = head_of(x, min(head + 1, a.heads - 1))
+    cdef Py_ssize_t i, j, width = x.shape[x.ndim - 1]
+    for i in range(first, min(first + rows, x.shape[x.ndim - 2])):
+        for j from 0 <= j < width by 16:
+            prefetch(m.data + i * m.row + j * m.column)
+
+
 cdef void attend(const Attention* a, Py_ssize_t head, Py_ssize_t part, float* work) noexcept nogil:
     """The output for one head's blocks number part, part + parts, part + 2 * parts, ..."""
     cdef Py_ssize_t rows, n, first = part * BLOCK, width = a.value_width
@@ -155,7 +166,11 @@ cdef void attend(const Attention* a, Py_ssize_t head, Py_ssize_t part, float* wo
     pack(head_of(a.v, head), a.keys, width, 1, values)
     while first < a.queries:
         rows = min(<Py_ssize_t>BLOCK, a.queries - first)
+        fetch_next(a, a.q, head, first, rows)
+        fetch_next(a, a.k, head, first, rows)
         n = weigh(a, head, first, rows, keys, work)
+        fetch_next(a, a.v, head, first, rows)
+        fetch_next(a, a.out, head, first, rows)
         drop(a, head, first, rows, n, work)
         multiply(
             rows, width, n, Matrix(work, a.padded, 1), values, a.keys,
@@ -224,7 +239,11 @@ cdef void attend_backward(const Attention* a, Py_ssize_t head, float* work) noex
         memset(from_row(dv, i).data, 0, width * sizeof(float))
     for first from 0 <= first < a.queries by BLOCK:
         rows = min(<Py_ssize_t>BLOCK, a.queries - first)
+        fetch_next(a, a.q, head, first, rows)
+        fetch_next(a, a.k, head, first, rows)
         n = weigh(a, head, first, rows, keys_transposed, weights.data)
+        fetch_next(a, a.v, head, first, rows)
+        fetch_next(a, a.out, head, first, rows)
         # dweights = grad V^T, which goes back through dropout and softmax to become dscores.
         multiply(
             rows, round_up(n, PANEL), width, from_row(grad, first), values_transposed, width,
@@ -238,9 +257,12 @@ cdef void attend_backward(const Attention* a, Py_ssize_t head, float* work) noex
                 memcpy(from_row(dmask, first + i).data, row, n * sizeof(float))
         # dQ = scale dscores K;  dK += scale dscores^T Q;  dV += weights^T grad.
         multiply(rows, key_width, n, dscores, keys, a.keys, from_row(dq, first).data, dq.row, False)
+        fetch_next(a, a.dq, head, first, rows)
+        fetch_next(a, a.dk, head, first, rows)
         pack(from_row(q, first), rows, key_width, a.scale, block)
         multiply(n, key_width, rows, transposed(dscores), block, rows, dk.data, dk.row, True)
         drop(a, head, first, rows, n, weights.data)
+        fetch_next(a, a.dv, head, first, rows)
         pack(from_row(grad, first), rows, width, 1, block)
         multiply(n, width, rows, transposed(weights), block, rows, dv.data, dv.row, True)
 
