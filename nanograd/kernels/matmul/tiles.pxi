@@ -24,7 +24,8 @@ cdef inline void tile(
     cdef Py_ssize_t i, v
     for i in range(rows):
         prefetch_to_write(c + i * p.c_row + 2 * TILE_COLS)
-        prefetch_to_write(c + i * p.c_row)
+        for v from 0 <= v < vecs * LANES by 16:
+            prefetch_to_write(c + i * p.c_row + v)
         for v in range(vecs):
             sums[i][v] = splat(0)
 
