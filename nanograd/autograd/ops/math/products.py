@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nanograd import kernels
-from nanograd.autograd.creation.convert import promote, to_tensor
+from nanograd.autograd.creation.convert import apply_promoted, promote, to_tensor
 from nanograd.autograd.creation.dtypes import Array, float32
 from nanograd.autograd.op import Primitive, Value
 from nanograd.autograd.tensor import Tensor, method
@@ -49,7 +49,7 @@ def matmul(a: Any, b: Any) -> Tensor:
     a, b = promote(a, b)
     left, right = a._array, b._array
     if right.ndim == 2 <= left.ndim and left.shape[-1] == len(right) and left.dtype is float32:
-        return MatMul.apply(a, b)  # the usual case, kept quick
+        return apply_promoted(MatMul, (a, b))  # the usual case, kept quick
     _check_product(left.shape, right.shape)
     if left.dtype.kind == "b":
         raise DTypeError("A product of booleans could not count above 1. Call .float() first.")
