@@ -185,7 +185,7 @@ def randint(
     if low >= high:
         raise RangeError(f"randint has no integers from {low} up to {high}. Make high larger.")
     draws = _stream(generator).integers(int(low), int(high), new_shape((size,), "randint"))
-    return tensor(draws, dtype, **options) if dtype is not None or options else wrap(draws)
+    return new(draws, **options) if dtype is None else tensor(draws, dtype, **options)
 
 
 def randint_like(x: Any, low: Any = 0, high: Any = None, **options: Any) -> Tensor:

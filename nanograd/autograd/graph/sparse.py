@@ -106,18 +106,11 @@ def editable(grad: Any) -> Editable:
     return grad if isinstance(grad, Editable) else Editable(np.array(grad, order="C"))
 
 
-def _zeros(shape: tuple[int, ...], dtype: Any) -> Array:
-    if math.prod(shape) < 2**16:
-        return np.zeros(shape, dtype)
-    kernels.update("copy", array := np.empty(shape, dtype), np.zeros((), dtype))  # with threads
-    return array
-
-
 def add(total: Any, grad: Any) -> Editable:
     """The sum so far, which may be None, plus one more gradient."""
     if isinstance(grad, Patch):
         blank = total is None
-        total = Editable(_zeros(grad.shape, grad.values.dtype)) if blank else editable(total)
+        total = Editable(np.zeros(grad.shape, grad.values.dtype)) if blank else editable(total)
         if grad.values.size:
             grad.add_to(total.array, blank)
         return total

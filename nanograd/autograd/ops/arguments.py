@@ -70,15 +70,14 @@ def pair(value: Any, what: str, least: int) -> tuple[int, int]:
 
 def reshaped(wanted: Shape, array: Array) -> Shape:
     """The sizes for a reshape of ``array``, with a -1 worked out."""
-    count, known, unknown, new = array.size, 1, 0, wanted
+    count, known = array.size, 1
     for n in wanted:
-        if n < 0:
-            unknown += 1 if n == -1 else 2
-        else:
-            known *= n
-    if unknown == 1 and known and count % known == 0:
-        new, known, unknown = tuple([count // known if n < 0 else n for n in wanted]), count, 0
-    if unknown or known != count:
+        known *= n
+    if wanted.count(-1) == 1 and known < 0 and count % known == 0:
+        new, known = tuple([count // -known if n == -1 else n for n in wanted]), count
+    else:
+        new = wanted
+    if known != count or (new and min(new) < 0):
         example = f", as in reshape({array.shape[0]}, -1)" if array.ndim > 1 else ""
         raise ShapeError(
             f"Cannot reshape {array.shape}, which has {count} elements, to {wanted}. The sizes "

@@ -209,4 +209,4 @@ def nll_loss(
     weights = class_weights(weight, _classes_last("nll_loss", input))
     labels = checked_labels("nll_loss", input.shape, to_tensor(target), ignore_index)
     _report_divisor(labels, weights, ignore_index, reduction)
-    return _pick(input, labels, weights, ignore_index, check_reduction(reduction))
+    return _pick(input, labels, weights, ignore_index, reduction)
